@@ -72,7 +72,7 @@ final class BlockingLockCalls {
     int write(SocketConnection connection, ByteBuffer source) throws IOException {
         lastWriter = Thread.currentThread().threadId();
         bytesSinceRead += source.remaining();
-        Link link = connection.link();
+        ConnectionLink link = connection.link();
         boolean hasRoom = link != null
                 ? source.remaining() <= OWN_WRITE_BYTES && link.isWritable()
                 : lastReader == lastWriter && bytesSinceRead <= OWN_WRITE_BYTES;

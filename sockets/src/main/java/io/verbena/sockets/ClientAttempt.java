@@ -46,7 +46,7 @@ final class ClientAttempt extends UpgradeAttempt {
     }
 
     @Override
-    boolean onPeersMarker(Link opened) {
+    boolean onPeersMarker(ConnectionLink opened) {
         return connection.tcpOutput.tryMoveTo(opened);
     }
 }

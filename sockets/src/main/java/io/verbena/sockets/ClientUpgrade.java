@@ -104,7 +104,7 @@ final class ClientUpgrade implements PendingUpgrade, UpgradeAttempt.Listener {
     }
 
     @Override
-    public void onUpgraded(Link link) {
+    public void onUpgraded(ConnectionLink link) {
         if (tryEnd()) upgrader.log.onUpgraded(connection, true, link);
         releaseWaiters();
     }

@@ -24,11 +24,11 @@ final class ConnectionInput {
     private final ReentrantLock lock;
 
     // The lock guards these.
-    private final Spinner spinner;
+    private final AdaptiveSpinner spinner;
     private final BooleanSupplier pollLink = this::pollLink;
     private final ByteBuffer doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
 
-    ConnectionInput(SocketConnection connection, Spinner spinner) {
+    ConnectionInput(SocketConnection connection, AdaptiveSpinner spinner) {
         this.connection = connection;
         this.tcp = connection.tcp;
         this.tcpInput = connection.tcpInput;
@@ -81,7 +81,7 @@ final class ConnectionInput {
                 int taken = readAhead.moveTo(target);
                 return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked(target, 0)) : taken;
             }
-            Link link = connection.link();
+            ConnectionLink link = connection.link();
             if (link == null) {
                 int read = tcpInput.read(target, isFirstTry ? timeoutMillis : millisLeft(start, timeoutMillis));
                 if (read != 0 || (!tcp.isBlocking() && !isReadable())) return read;
@@ -106,7 +106,7 @@ final class ConnectionInput {
         return isReadable();
     }
 
-    private void sleep(Link link, int timeoutMillis) throws IOException {
+    private void sleep(ConnectionLink link, int timeoutMillis) throws IOException {
         link.requestReadWakeUp();
         if (!link.usesDoorbells()) {
             long nanos = timeoutMillis == 0 ? Long.MAX_VALUE : MILLISECONDS.toNanos(timeoutMillis);
@@ -118,7 +118,7 @@ final class ConnectionInput {
         }
     }
 
-    private void receiveDoorbells(Link link, int timeoutMillis) throws IOException {
+    private void receiveDoorbells(ConnectionLink link, int timeoutMillis) throws IOException {
         try {
             if (tcp.read(doorbells.clear(), timeoutMillis) < 0 && !isShut()) link.onTcpEnded();
         } catch (InterruptedIOException | ClosedChannelException own) {
@@ -130,7 +130,7 @@ final class ConnectionInput {
     }
 
     /** Takes the doorbells out of the socket for a selector, unless the program is reading. */
-    void pollDoorbells(Link link) {
+    void pollDoorbells(ConnectionLink link) {
         if (!lock.tryLock()) return;
         try {
             if (link.usesDoorbells() && !tcp.isBlocking()) receiveDoorbells(link, 0);
@@ -143,15 +143,27 @@ final class ConnectionInput {
         if (connection.waiters.hasSeveralKeys()) connection.waiters.signal();
     }
 
+    /** Takes a selector's request for a doorbell back, unless a blocked reader or another selector may rely on that request. */
+    void cancelDoorbell() {
+        ConnectionLink link = connection.link();
+        if (link == null || connection.waiters.hasSeveralKeys() || !lock.tryLock()) return;
+        try {
+            link.cancelReadWakeUp();
+        } finally {
+            lock.unlock();
+        }
+        if (connection.waiters.hasSeveralKeys()) connection.waiters.signal(); // One has registered meanwhile.
+    }
+
     /** Returns whether a read would end at once for a reason that the TCP socket may not show. */
     boolean isReadable() {
-        Link link = connection.link();
+        ConnectionLink link = connection.link();
         return (link != null ? link.isReadable() : tcpInput.hasEnded()) || readAhead.size() > 0 || isShut();
     }
 
     /** Returns how many unread bytes are outside the TCP socket. */
     int bufferedBytes() {
-        Link link = connection.link();
+        ConnectionLink link = connection.link();
         return readAhead.size() + (link == null ? 0 : link.available());
     }
 

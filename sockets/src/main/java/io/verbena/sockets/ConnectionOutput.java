@@ -26,12 +26,12 @@ final class ConnectionOutput {
     /** The program's writers take turns by this lock, which guards the rest. */
     private final ReentrantLock lock = new ReentrantLock();
 
-    private final Spinner spinner;
+    private final AdaptiveSpinner spinner;
     private final BooleanSupplier pollLink = this::pollLink;
     private final ByteBuffer doorbell = ByteBuffer.allocate(1);
     private final ByteBuffer[] single = {doorbell};
 
-    ConnectionOutput(SocketConnection connection, Spinner spinner) {
+    ConnectionOutput(SocketConnection connection, AdaptiveSpinner spinner) {
         this.connection = connection;
         this.tcp = connection.tcp;
         this.tcpOutput = connection.tcpOutput;
@@ -69,7 +69,7 @@ final class ConnectionOutput {
             tcp.checkInterrupt(/* isWaiting= */ false);
             if (isShut() || connection.isClosed()) throw new AsynchronousCloseException();
             if (wanted == 0) return 0;
-            Link link = connection.link();
+            ConnectionLink link = connection.link();
             if (link != null) written += writeLink(link, sources, offset, length);
             else written += tcpOutput.write(sources, offset, length, isBlocking || wanted <= MAX_SMALL_WRITE_BYTES);
             if (written == wanted) return written;
@@ -79,7 +79,7 @@ final class ConnectionOutput {
         }
     }
 
-    private long writeLink(Link link, ByteBuffer[] sources, int offset, int length) throws IOException {
+    private long writeLink(ConnectionLink link, ByteBuffer[] sources, int offset, int length) throws IOException {
         link.checkPeerReads();
         long written = 0;
         long flushed = 0;
@@ -97,7 +97,7 @@ final class ConnectionOutput {
         return written;
     }
 
-    private void flush(Link link) throws IOException {
+    private void flush(ConnectionLink link) throws IOException {
         if (!link.flush()) return;
         try {
             tcp.write(doorbell.clear());
@@ -110,7 +110,7 @@ final class ConnectionOutput {
         }
     }
 
-    private void awaitRoom(@Nullable Link link) throws IOException {
+    private void awaitRoom(@Nullable ConnectionLink link) throws IOException {
         if (link == null) {
             connection.waiters.await(
                     () -> !tcpOutput.awaitsServersAnswer() || isShut() || connection.isClosed(), Long.MAX_VALUE, tcp);
@@ -120,13 +120,13 @@ final class ConnectionOutput {
     }
 
     private boolean pollLink() {
-        Link link = Objects.requireNonNull(connection.link());
+        ConnectionLink link = Objects.requireNonNull(connection.link());
         link.poll();
         return link.isWritable();
     }
 
     /** A wake-up may be left over from an earlier wait, and uses the request up all the same. So each check renews it. */
-    private boolean hasRoomElseRequestWakeUp(Link link) {
+    private boolean hasRoomElseRequestWakeUp(ConnectionLink link) {
         if (link.isWritable() || isShut()) return true;
         link.requestWriteWakeUp();
         return link.isWritable();
@@ -139,7 +139,7 @@ final class ConnectionOutput {
     void sendUrgentData(int data) throws IOException {
         if (tcpOutput.tryBeginUrgentData() || connection.isClosed()) tcp.socket.sendUrgentData(data);
         else if (isShut()) throw new SocketException("Broken pipe");
-        Link link = connection.link();
+        ConnectionLink link = connection.link();
         if (link != null) link.checkPeerOpen();
     }
 

@@ -38,7 +38,7 @@ final class PolledKeys {
         boolean hasPolledStreams = false;
         for (int i = 0; i < keys.size(); i++) {
             VerbenaSelectionKey key = keys.get(i);
-            Link link = connectionOf(key).link();
+            ConnectionLink link = connectionOf(key).link();
             // All streams share one endpoint.
             if (link != null && !hasPolledStreams && !link.usesDoorbells()) {
                 link.poll();
@@ -66,19 +66,17 @@ final class PolledKeys {
 
     /** Returns whether the key is ready. */
     private boolean requestWakeUp(VerbenaSelectionKey key) {
-        Link link = connectionOf(key).link();
+        ConnectionLink link = connectionOf(key).link();
         int interest = key.isValid() ? key.interest() : 0;
         if (link != null && (interest & OP_READ) != 0) link.requestReadWakeUp();
         if (link != null && (interest & OP_WRITE) != 0) link.requestWriteWakeUp();
         return check(key);
     }
 
-    /** Spares the peers their doorbells while the selector spins. A request may be that of another selector too. */
+    /** Spares the peers their doorbells while the selector spins.  */
     void cancelWakeUps() {
         for (int i = 0; i < keys.size(); i++) {
-            SocketConnection connection = connectionOf(keys.get(i));
-            Link link = connection.link();
-            if (link != null && keys.get(i).isValid() && !connection.waiters.hasSeveralKeys()) link.cancelReadWakeUp();
+            connectionOf(keys.get(i)).input.cancelDoorbell();
         }
     }
 

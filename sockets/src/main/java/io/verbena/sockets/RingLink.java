@@ -14,7 +14,7 @@ import java.nio.channels.AsynchronousCloseException;
  * connection, so a wake-up costs what it costs on TCP, and the JDK goes on handling timeouts, interrupts and closes.
  * What has been written outlives its writer, as it does in the kernel.
  */
-final class RingLink implements Link {
+final class RingLink implements ConnectionLink {
     /** Linux's pages are at most this large. The rings are aligned to it, so that freeing one never touches the other. */
     private static final int MAX_PAGE_BYTES = 64 << 10;
 
@@ -23,7 +23,7 @@ final class RingLink implements Link {
     private static final int MIN_WRITABLE_BYTES = 64 << 10;
 
     final long peerProcess;
-    final Waiters waiters;
+    final ReadinessWaiters waiters;
 
     private final MemoryMapping mapping;
     private final RingMonitor monitor;
@@ -38,7 +38,7 @@ final class RingLink implements Link {
     private boolean isOutputShut;
 
     /** Takes over the mapping, which must have {@link #FILE_BYTES}. */
-    RingLink(MemoryMapping mapping, boolean isClient, long peerProcess, Waiters waiters, RingMonitor monitor) {
+    RingLink(MemoryMapping mapping, boolean isClient, long peerProcess, ReadinessWaiters waiters, RingMonitor monitor) {
         this.mapping = mapping;
         this.peerProcess = peerProcess;
         this.waiters = waiters;

@@ -69,7 +69,7 @@ final class ServerAttempt extends UpgradeAttempt {
     }
 
     @Override
-    boolean onPeersMarker(Link opened) throws IOException {
+    boolean onPeersMarker(ConnectionLink opened) throws IOException {
         return connection.tcpOutput.trySendServerMarker(ownMarker, opened);
     }
 

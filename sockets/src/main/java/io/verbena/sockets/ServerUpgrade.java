@@ -33,7 +33,7 @@ final class ServerUpgrade implements PendingUpgrade, UpgradeAttempt.Listener {
     }
 
     @Override
-    public synchronized void onUpgraded(Link link) {
+    public synchronized void onUpgraded(ConnectionLink link) {
         end();
         upgrader.log.onUpgraded(connection, false, link);
     }

@@ -12,7 +12,7 @@ import java.nio.channels.ClosedChannelException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of a connection, which begins on TCP and may move to a {@link Link} while the program uses it. Sockets and
+ * One end of a connection, which begins on TCP and may move to a {@link ConnectionLink} while the program uses it. Sockets and
  * channels share this class. It throws as a channel does. Thread-safe.
  */
 final class SocketConnection {
@@ -23,7 +23,7 @@ final class SocketConnection {
     final TcpSocket tcp;
     final InetSocketAddress localAddress;
     final InetSocketAddress remoteAddress;
-    final Waiters waiters;
+    final ReadinessWaiters waiters;
     final SocketCounters counters;
     final TcpInput tcpInput;
     final TcpOutput tcpOutput;
@@ -33,11 +33,11 @@ final class SocketConnection {
     /** This end's part in the upgrade, while there is one to come. */
     volatile @Nullable PendingUpgrade pendingUpgrade;
 
-    private volatile @Nullable Link link;
+    private volatile @Nullable ConnectionLink link;
     private volatile boolean isClosed;
     private Cleaner.@Nullable Cleanable closeIfLeaked;
 
-    SocketConnection(TcpSocket tcp, Waiters waiters, SocketUpgrader upgrader) {
+    SocketConnection(TcpSocket tcp, ReadinessWaiters waiters, SocketUpgrader upgrader) {
         this.tcp = tcp;
         this.localAddress = tcp.localAddress();
         this.remoteAddress = tcp.remoteAddress();
@@ -45,25 +45,25 @@ final class SocketConnection {
         this.counters = upgrader.counters;
         this.tcpInput = new TcpInput(this);
         this.tcpOutput = new TcpOutput(this);
-        this.input = new ConnectionInput(this, new Spinner(upgrader.options.spinNanos));
-        this.output = new ConnectionOutput(this, new Spinner(upgrader.options.spinNanos));
+        this.input = new ConnectionInput(this, new AdaptiveSpinner(upgrader.options.spinNanos));
+        this.output = new ConnectionOutput(this, new AdaptiveSpinner(upgrader.options.spinNanos));
     }
 
     /** Returns null while the connection is on TCP. */
     @Nullable
-    Link link() {
+    ConnectionLink link() {
         return link;
     }
 
     /** Returns false if the connection has closed. The JDK closes a socket that the program has dropped, and so does this. */
-    synchronized boolean tryMoveTo(Link next) {
+    synchronized boolean tryMoveTo(ConnectionLink next) {
         if (isClosed) return false;
         closeIfLeaked = Leaks.CLEANER.register(this, closer(next));
         link = next;
         return true;
     }
 
-    private static Runnable closer(Link link) {
+    private static Runnable closer(ConnectionLink link) {
         return () -> link.close(false);
     }
 
@@ -82,7 +82,7 @@ final class SocketConnection {
 
     /** Returns what a selector should ask of the TCP socket, for a key with this interest. */
     int tcpInterest(int interest) {
-        Link current = link;
+        ConnectionLink current = link;
         if (current != null) return current.usesDoorbells() ? interest & OP_READ : 0;
         return interest & (tcpOutput.isHeldBack() ? OP_READ : OP_READ | OP_WRITE);
     }
@@ -92,7 +92,7 @@ final class SocketConnection {
         boolean hasInput = (tcpOps & OP_READ) != 0;
         boolean mayBeMarker = hasInput && tcpInput.expectsMarker();
         if (mayBeMarker) tcpInput.pollMarker();
-        Link current = link;
+        ConnectionLink current = link;
         if (current != null && hasInput) input.pollDoorbells(current);
         if (current != null) return readyOps(OP_READ | OP_WRITE);
         return mayBeMarker ? (tcpOps & ~OP_READ) | readyOps(OP_READ) : tcpOps;
@@ -105,7 +105,7 @@ final class SocketConnection {
 
     /** Returns those of the operations that are ready apart from the TCP socket. */
     int readyOps(int interest) {
-        Link current = link;
+        ConnectionLink current = link;
         boolean isReadable = (interest & OP_READ) != 0 && input.isReadable();
         boolean isWritable = (interest & OP_WRITE) != 0 && current != null && (current.isWritable() || output.isShut());
         return (isReadable ? OP_READ : 0) | (isWritable ? OP_WRITE : 0);
@@ -120,7 +120,7 @@ final class SocketConnection {
             cleanable = closeIfLeaked;
         }
         try (Socket socket = tcp.socket) {
-            Link current = link;
+            ConnectionLink current = link;
             if (current != null) current.close(resets(socket));
             if (cleanable != null) cleanable.clean();
         } finally {

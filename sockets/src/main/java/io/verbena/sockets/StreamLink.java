@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * A link over a stream, on a NIC or on {@code udp}. A stream's window is much smaller than TCP's buffers, on which programs
  * rely when both ends write before they read. So what the stream does not take at once waits on the heap.
  */
-final class StreamLink implements Link {
+final class StreamLink implements ConnectionLink {
     private static final int MAX_BACKLOG_BYTES = 2 << 20;
     private static final int CHUNK_BYTES = 32 << 10;
 
@@ -23,7 +23,7 @@ final class StreamLink implements Link {
 
     private final StreamDriver driver;
     private final Consumer<StreamLink> onHandshakeEnded;
-    private volatile Waiters waiters = new Waiters();
+    private volatile ReadinessWaiters waiters = new ReadinessWaiters();
 
     // These mirror the stream's state for the threads that do not hold the driver's lock.
     private volatile int available;
@@ -57,7 +57,7 @@ final class StreamLink implements Link {
         return stream;
     }
 
-    void signalTo(Waiters connections) {
+    void signalTo(ReadinessWaiters connections) {
         waiters = connections;
     }
 

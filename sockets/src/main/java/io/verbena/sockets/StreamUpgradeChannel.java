@@ -52,7 +52,7 @@ final class StreamUpgradeChannel implements UpgradeChannel {
     }
 
     @Override
-    public Link openLink(Waiters waiters, long peerProcess) {
+    public ConnectionLink openLink(ReadinessWaiters waiters, long peerProcess) {
         link.signalTo(waiters);
         return link;
     }

@@ -125,7 +125,7 @@ final class TcpOutput {
     }
 
     /** Sends the server's marker, and moves the connection. Returns false if the program has cancelled the pause. */
-    synchronized boolean trySendServerMarker(byte[] marker, Link link) throws IOException {
+    synchronized boolean trySendServerMarker(byte[] marker, ConnectionLink link) throws IOException {
         if (state != State.PAUSED) return false;
         sendMarker(marker);
         return tryMoveTo(link);
@@ -142,7 +142,7 @@ final class TcpOutput {
     }
 
     /** Returns false if the connection has closed. */
-    synchronized boolean tryMoveTo(Link link) {
+    synchronized boolean tryMoveTo(ConnectionLink link) {
         return connection.tryMoveTo(link);
     }
 
@@ -186,7 +186,7 @@ final class TcpOutput {
 
     /** TCP's end of the stream also wakes a reader that sleeps for a doorbell, so the link hears first. */
     private void sendEnd() throws IOException {
-        Link link = connection.link();
+        ConnectionLink link = connection.link();
         if (link != null) link.shutdownOutput();
         tcp.socket.shutdownOutput();
     }

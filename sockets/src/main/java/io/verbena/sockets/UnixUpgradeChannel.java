@@ -24,7 +24,7 @@ final class UnixUpgradeChannel implements UpgradeChannel {
     private final MemorySegment buffer = Arena.ofAuto().allocate(UpgradeMessage.BYTES + 1);
 
     private @Nullable FileDescriptorHandle file;
-    private @Nullable Link link;
+    private @Nullable ConnectionLink link;
 
     UnixUpgradeChannel(UnixSocket socket, SocketUpgrader upgrader, boolean isClient) {
         this.socket = socket;
@@ -98,7 +98,7 @@ final class UnixUpgradeChannel implements UpgradeChannel {
     }
 
     @Override
-    public Link openLink(Waiters waiters, long peerProcess) throws IOException {
+    public ConnectionLink openLink(ReadinessWaiters waiters, long peerProcess) throws IOException {
         // The kernel drops a descriptor for which the receiver has no room.
         if (file == null) throw new IOException("no descriptor is left for the shared memory; raise `ulimit -n`");
         RingMonitor monitor = upgrader.ringMonitor();

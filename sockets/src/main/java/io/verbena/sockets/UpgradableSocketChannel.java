@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class UpgradableSocketChannel extends SocketChannel {
     final SocketChannel socket;
     final TcpSocket tcp;
-    final Waiters waiters = new Waiters();
+    final ReadinessWaiters waiters = new ReadinessWaiters();
 
     private final SocketUpgrader upgrader;
     private final Object stateLock = new Object();

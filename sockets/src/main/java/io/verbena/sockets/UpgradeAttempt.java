@@ -33,7 +33,7 @@ abstract sealed class UpgradeAttempt implements TcpInput.MarkerListener permits 
 
     /** Hears the outcome once, on any thread. */
     interface Listener {
-        void onUpgraded(Link link);
+        void onUpgraded(ConnectionLink link);
 
         void onFailed(UpgradeFailure failure);
     }
@@ -46,7 +46,7 @@ abstract sealed class UpgradeAttempt implements TcpInput.MarkerListener permits 
 
     // These are set before the marker is expected.
     @Nullable
-    Link link;
+    ConnectionLink link;
 
     byte[] ownMarker = {};
     byte[] peersMarker = {};
@@ -63,7 +63,7 @@ abstract sealed class UpgradeAttempt implements TcpInput.MarkerListener permits 
     abstract void negotiate() throws UpgradeFailure, IOException;
 
     /** Returns whether the connection has moved. */
-    abstract boolean onPeersMarker(Link opened) throws IOException;
+    abstract boolean onPeersMarker(ConnectionLink opened) throws IOException;
 
     /** Looks for news other than on TCP, while the marker is expected. */
     void pollChannel() {}

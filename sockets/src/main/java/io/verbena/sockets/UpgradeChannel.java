@@ -18,7 +18,7 @@ interface UpgradeChannel {
     long processId() throws IOException;
 
     /** Call this once. The link is closed with this channel, unless the connection has moved to it. */
-    Link openLink(Waiters waiters, long peerProcess) throws IOException;
+    ConnectionLink openLink(ReadinessWaiters waiters, long peerProcess) throws IOException;
 
     void close(boolean keepsLink);
 }

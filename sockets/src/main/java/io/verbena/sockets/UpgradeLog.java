@@ -37,7 +37,7 @@ final class UpgradeLog {
         return contacted.size() < MAX_SERVERS && contacted.add(server);
     }
 
-    void onUpgraded(SocketConnection connection, boolean isClient, Link link) {
+    void onUpgraded(SocketConnection connection, boolean isClient, ConnectionLink link) {
         if (isDue(connection, isClient, link.device())) print(connection, isClient, "upgraded to ", link.device());
         counters.upgraded.increment();
     }

@@ -48,13 +48,13 @@ final class VerbenaSelector extends AbstractSelector {
     // Only the selecting thread uses the rest.
     private final List<VerbenaSelectionKey> ready = new ArrayList<>();
     private final PolledKeys polled = new PolledKeys(this::onReady);
-    private final Spinner spinner;
+    private final AdaptiveSpinner spinner;
     private final Consumer<SelectionKey> onSocketReady = this::onSocketReady;
     private final BooleanSupplier pollWhileSpinning = this::pollWhileSpinning;
     private int polls;
     private boolean isSelecting;
 
-    VerbenaSelector(SelectorProvider provider, Selector sockets, Spinner spinner) {
+    VerbenaSelector(SelectorProvider provider, Selector sockets, AdaptiveSpinner spinner) {
         super(provider);
         this.spinner = spinner;
         this.sockets = sockets;

@@ -37,7 +37,7 @@ public final class VerbenaSelectorProvider extends SelectorProvider {
 
     @Override
     public AbstractSelector openSelector() throws IOException {
-        return new VerbenaSelector(this, jdk.openSelector(), new Spinner(upgrader.options.spinNanos));
+        return new VerbenaSelector(this, jdk.openSelector(), new AdaptiveSpinner(upgrader.options.spinNanos));
     }
 
     @Override

@@ -60,7 +60,7 @@ final class VerbenaSocketImpl extends SocketImpl {
         ClientUpgrade upgrade;
         synchronized (this) {
             if (isClosed) throw new SocketException("Socket closed");
-            var made = new SocketConnection(tcp, new Waiters(), upgrader);
+            var made = new SocketConnection(tcp, new ReadinessWaiters(), upgrader);
             upgrade = upgrader.onConnected(made);
             connection = made;
         }
@@ -71,7 +71,7 @@ final class VerbenaSocketImpl extends SocketImpl {
     synchronized void adopt(Socket accepted) throws IOException {
         tcp.socket.close();
         tcp = new TcpSocket.OfSocket(accepted);
-        var made = new SocketConnection(tcp, new Waiters(), upgrader);
+        var made = new SocketConnection(tcp, new ReadinessWaiters(), upgrader);
         connection = made;
         upgrader.onAccepted(made);
     }

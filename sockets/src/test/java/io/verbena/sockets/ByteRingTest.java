@@ -30,7 +30,7 @@ class ByteRingTest {
             int length = 1 + random.nextInt(1 << random.nextInt(19));
             boolean isFilling = step / 1_000 % 2 == 0;
             if (random.nextInt(10) < (isFilling ? 9 : 4)) {
-                int taken = writer.write(ByteBuffer.wrap(Bytes.at(written, Math.min(length, 1 << 15))));
+                int taken = writer.write(ByteBuffer.wrap(PatternBytes.at(written, Math.min(length, 1 << 15))));
                 written += taken;
                 assertThat(taken > 0 || written - read == ByteRing.CAPACITY).isTrue();
                 hasBeenFull |= taken == 0;
@@ -38,7 +38,7 @@ class ByteRingTest {
             }
             ByteBuffer target = ByteBuffer.allocate(isFilling ? 1 + length / 16 : length);
             assertThat(reader.read(target)).isEqualTo(Math.min(target.capacity(), written - read));
-            assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(Bytes.at(read, target.limit())));
+            assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(PatternBytes.at(read, target.limit())));
             read += target.limit();
             for (int sweeps = random.nextInt(50) == 0 ? 2 : 0; sweeps > 0; sweeps--) {
                 if (writer.sweep()) bytes.fill((byte) 0);
@@ -50,7 +50,7 @@ class ByteRingTest {
     @Test
     void aReaderThatKeepsUpLeavesAllButTheFirstPageUntouched() throws SocketException {
         for (int i = 0; i < 10_000; i++) {
-            writer.write(ByteBuffer.wrap(Bytes.of(100)));
+            writer.write(ByteBuffer.wrap(PatternBytes.of(100)));
             reader.read(ByteBuffer.allocate(100));
         }
         assertThat(bytes.asSlice(4096).toArray(JAVA_LONG)).containsOnly(0);

@@ -45,12 +45,12 @@ class ChannelContractTest extends SocketContract {
     @Test
     void aBlockingWriteTakesEverythingWhileThePeerReads() throws Exception {
         Pair<SocketChannel> pair = channels();
-        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
+        byte[] bytes = PatternBytes.of(MORE_THAN_BUFFERS);
         ByteBuffer source = ByteBuffer.allocateDirect(bytes.length).put(bytes).flip();
-        Waits.Call<Integer> writing =
-                Waits.start(() -> pair.client().write(source)).blocked();
+        TestWaits.Call<Integer> writing =
+                TestWaits.start(() -> pair.client().write(source)).blocked();
 
-        assertThat(Arrays.mismatch(Bytes.read(pair.server(), bytes.length), bytes))
+        assertThat(Arrays.mismatch(PatternBytes.read(pair.server(), bytes.length), bytes))
                 .isEqualTo(-1);
         assertThat(writing.result()).isEqualTo(bytes.length);
     }
@@ -58,12 +58,12 @@ class ChannelContractTest extends SocketContract {
     @Test
     void bothEndsCanWriteAMebibyteBeforeEitherReads() throws Exception {
         Pair<SocketChannel> pair = channels();
-        byte[] bytes = Bytes.of(1 << 20);
+        byte[] bytes = PatternBytes.of(1 << 20);
         pair.client().write(ByteBuffer.wrap(bytes));
         pair.server().write(ByteBuffer.wrap(bytes));
 
-        assertThat(Bytes.read(pair.client(), bytes.length)).isEqualTo(bytes);
-        assertThat(Bytes.read(pair.server(), bytes.length)).isEqualTo(bytes);
+        assertThat(PatternBytes.read(pair.client(), bytes.length)).isEqualTo(bytes);
+        assertThat(PatternBytes.read(pair.server(), bytes.length)).isEqualTo(bytes);
     }
 
     @Test
@@ -73,12 +73,12 @@ class ChannelContractTest extends SocketContract {
         assertThat(pair.client().read(buffer)).isZero();
 
         ByteBuffer source = ByteBuffer.allocateDirect(MORE_THAN_BUFFERS)
-                .put(Bytes.of(MORE_THAN_BUFFERS))
+                .put(PatternBytes.of(MORE_THAN_BUFFERS))
                 .flip();
         while (pair.client().write(source) > 0) {}
         int taken = source.position();
         assertThat(taken).isStrictlyBetween(0, MORE_THAN_BUFFERS);
-        assertThat(Arrays.mismatch(Bytes.read(pair.server(), taken), Bytes.of(taken)))
+        assertThat(Arrays.mismatch(PatternBytes.read(pair.server(), taken), PatternBytes.of(taken)))
                 .isEqualTo(-1);
     }
 
@@ -87,15 +87,18 @@ class ChannelContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         ByteBuffer empty = ByteBuffer.allocate(0);
         ByteBuffer[] sources = {
-            buffer, ByteBuffer.wrap(Bytes.of(3)).asReadOnlyBuffer(), empty, ByteBuffer.wrap(Bytes.at(3, 7))
+            buffer,
+            ByteBuffer.wrap(PatternBytes.of(3)).asReadOnlyBuffer(),
+            empty,
+            ByteBuffer.wrap(PatternBytes.at(3, 7))
         };
         assertThat(pair.client().write(sources, 1, 3)).isEqualTo(10);
-        Waits.until(() -> pair.server().socket().getInputStream().available() == 10, () -> "10 bytes");
+        TestWaits.until(() -> pair.server().socket().getInputStream().available() == 10, () -> "10 bytes");
 
         ByteBuffer[] targets = {empty, ByteBuffer.allocateDirect(4), ByteBuffer.allocate(6), buffer};
         assertThat(pair.server().read(targets)).isEqualTo(10);
-        assertThat(targets[1].flip()).isEqualTo(ByteBuffer.wrap(Bytes.of(4)));
-        assertThat(targets[2].array()).isEqualTo(Bytes.at(4, 6));
+        assertThat(targets[1].flip()).isEqualTo(ByteBuffer.wrap(PatternBytes.of(4)));
+        assertThat(targets[2].array()).isEqualTo(PatternBytes.at(4, 6));
         assertThat(buffer.position()).isZero();
     }
 
@@ -111,44 +114,44 @@ class ChannelContractTest extends SocketContract {
     @Test
     void aHalfClosedConnectionStillCarriesTheOtherDirection() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Waits.Call<byte[]> reading = Waits.start(
+        TestWaits.Call<byte[]> reading = TestWaits.start(
                         () -> pair.server().socket().getInputStream().readAllBytes())
                 .blocked();
-        Bytes.write(pair.client(), Bytes.of(5));
+        PatternBytes.write(pair.client(), PatternBytes.of(5));
         pair.client().shutdownOutput().shutdownOutput();
 
-        assertThat(reading.result()).isEqualTo(Bytes.of(5));
+        assertThat(reading.result()).isEqualTo(PatternBytes.of(5));
         assertThatThrownBy(() -> pair.client().write(buffer)).isInstanceOf(ClosedChannelException.class);
         assertThat(pair.client().isOpen()).isTrue();
         assertThat(pair.client().socket().isOutputShutdown()).isTrue();
         for (int i = 0; i < 3; i++) {
-            Waits.Call<byte[]> answer =
-                    Waits.start(() -> Bytes.read(pair.client(), 7)).blocked();
-            Bytes.write(pair.server(), Bytes.of(7));
-            assertThat(answer.result()).isEqualTo(Bytes.of(7));
+            TestWaits.Call<byte[]> answer =
+                    TestWaits.start(() -> PatternBytes.read(pair.client(), 7)).blocked();
+            PatternBytes.write(pair.server(), PatternBytes.of(7));
+            assertThat(answer.result()).isEqualTo(PatternBytes.of(7));
         }
     }
 
     @Test
     void shuttingDownTheInputEndsAReadAndLeavesTheOutput() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Waits.Call<Integer> reading =
-                Waits.start(() -> pair.client().read(buffer)).blocked();
+        TestWaits.Call<Integer> reading =
+                TestWaits.start(() -> pair.client().read(buffer)).blocked();
         pair.client().shutdownInput();
 
         assertThat(reading.result()).isEqualTo(-1);
         assertThat(pair.client().socket().isInputShutdown()).isTrue();
-        for (int i = 0; i < 3; i++) Bytes.write(pair.client(), Bytes.at(i, 1));
-        assertThat(Bytes.read(pair.server(), 3)).isEqualTo(Bytes.of(3));
+        for (int i = 0; i < 3; i++) PatternBytes.write(pair.client(), PatternBytes.at(i, 1));
+        assertThat(PatternBytes.read(pair.server(), 3)).isEqualTo(PatternBytes.of(3));
     }
 
     @Test
     void whatWasWrittenBeforeACloseIsReadBeforeTheEnd() throws Exception {
         Pair<SocketChannel> pair = channels();
-        pair.client().write(ByteBuffer.wrap(Bytes.of(1 << 20)));
+        pair.client().write(ByteBuffer.wrap(PatternBytes.of(1 << 20)));
         pair.client().close();
 
-        assertThat(pair.server().socket().getInputStream().readAllBytes()).isEqualTo(Bytes.of(1 << 20));
+        assertThat(pair.server().socket().getInputStream().readAllBytes()).isEqualTo(PatternBytes.of(1 << 20));
         assertThat(pair.server().read(buffer)).isEqualTo(-1);
         assertThatThrownBy(() -> pair.client().read(buffer)).isExactlyInstanceOf(ClosedChannelException.class);
         assertThatThrownBy(() -> pair.client().write(buffer)).isExactlyInstanceOf(ClosedChannelException.class);
@@ -160,7 +163,7 @@ class ChannelContractTest extends SocketContract {
         pair.server().close();
         assertThat(pair.client().read(buffer)).isEqualTo(-1);
 
-        Waits.until(
+        TestWaits.until(
                 () -> catchThrowable(() -> pair.client().write(buffer.clear())) instanceof IOException,
                 () -> "a failure");
         assertThat(pair.client().isOpen()).isTrue();
@@ -169,8 +172,8 @@ class ChannelContractTest extends SocketContract {
     @Test
     void aCloseWithALingerOfZeroIsAReset() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Waits.Call<Integer> reading =
-                Waits.start(() -> pair.server().read(buffer)).blocked();
+        TestWaits.Call<Integer> reading =
+                TestWaits.start(() -> pair.server().read(buffer)).blocked();
         pair.client().setOption(StandardSocketOptions.SO_LINGER, 0).close();
 
         assertThat(reading.failure()).isInstanceOf(SocketException.class).hasMessageStartingWith("Connection reset");
@@ -179,8 +182,8 @@ class ChannelContractTest extends SocketContract {
     @Test
     void aCloseWithUnreadInputIsAReset() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Bytes.write(pair.server(), Bytes.of(1));
-        Waits.until(() -> pair.client().socket().getInputStream().available() == 1, () -> "a byte");
+        PatternBytes.write(pair.server(), PatternBytes.of(1));
+        TestWaits.until(() -> pair.client().socket().getInputStream().available() == 1, () -> "a byte");
         pair.client().close();
 
         assertThatThrownBy(() -> pair.server().read(buffer))
@@ -191,8 +194,8 @@ class ChannelContractTest extends SocketContract {
     @Test
     void aPeersCloseEndsABlockedWrite() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Waits.Call<Void> writing =
-                Waits.start(() -> writeWithoutEnd(pair.client())).blocked();
+        TestWaits.Call<Void> writing =
+                TestWaits.start(() -> writeWithoutEnd(pair.client())).blocked();
         pair.server().close();
 
         assertThat(writing.failure()).isInstanceOf(IOException.class).isNotInstanceOf(ClosedChannelException.class);
@@ -212,10 +215,10 @@ class ChannelContractTest extends SocketContract {
     @ValueSource(booleans = {false, true})
     void aCloseEndsBlockedCalls(boolean isVirtual) throws Exception {
         SocketChannel channel = channels().client();
-        Waits.Call<Integer> reading =
-                Waits.start(threads(isVirtual), () -> channel.read(buffer)).blocked();
-        Waits.Call<Void> writing =
-                Waits.start(threads(isVirtual), () -> writeWithoutEnd(channel)).blocked();
+        TestWaits.Call<Integer> reading =
+                TestWaits.start(threads(isVirtual), () -> channel.read(buffer)).blocked();
+        TestWaits.Call<Void> writing = TestWaits.start(threads(isVirtual), () -> writeWithoutEnd(channel))
+                .blocked();
         channel.close();
 
         assertThat(reading.failure()).isExactlyInstanceOf(AsynchronousCloseException.class);
@@ -225,7 +228,8 @@ class ChannelContractTest extends SocketContract {
     @Test
     void shuttingDownTheOutputEndsABlockedWrite() throws Exception {
         SocketChannel channel = channels().client();
-        Waits.Call<Void> writing = Waits.start(() -> writeWithoutEnd(channel)).blocked();
+        TestWaits.Call<Void> writing =
+                TestWaits.start(() -> writeWithoutEnd(channel)).blocked();
         channel.shutdownOutput();
 
         assertThat(writing.failure()).isInstanceOf(AsynchronousCloseException.class);
@@ -235,7 +239,7 @@ class ChannelContractTest extends SocketContract {
     @CsvSource({"false,false", "false,true", "true,false", "true,true"})
     void anInterruptClosesTheChannel(boolean isVirtual, boolean writes) throws Exception {
         SocketChannel channel = channels().client();
-        Waits.Call<Boolean> call = Waits.start(threads(isVirtual), () -> {
+        TestWaits.Call<Boolean> call = TestWaits.start(threads(isVirtual), () -> {
                     assertThatThrownBy(() -> {
                                 if (writes) writeWithoutEnd(channel);
                                 else channel.read(buffer);
@@ -254,7 +258,7 @@ class ChannelContractTest extends SocketContract {
     void anEarlierInterruptClosesOnlyABlockingChannel() throws Exception {
         Pair<SocketChannel> pair = channels();
         pair.client().configureBlocking(false);
-        Waits.Call<Integer> call = Waits.start(() -> {
+        TestWaits.Call<Integer> call = TestWaits.start(() -> {
             Thread.currentThread().interrupt();
             assertThat(pair.client().write(ByteBuffer.allocate(1))).isOne();
             return pair.server().read(buffer);
@@ -272,10 +276,10 @@ class ChannelContractTest extends SocketContract {
         for (byte value = 1; value <= 3; value++) {
             var bytes = new byte[length];
             Arrays.fill(bytes, value);
-            Waits.start(() -> pair.client().write(ByteBuffer.wrap(bytes)));
+            TestWaits.start(() -> pair.client().write(ByteBuffer.wrap(bytes)));
         }
         for (int i = 0; i < 3; i++) {
-            byte[] bytes = Bytes.read(pair.server(), length);
+            byte[] bytes = PatternBytes.read(pair.server(), length);
             assertThat(Arrays.mismatch(bytes, 0, length - 1, bytes, 1, length)).isEqualTo(-1);
         }
     }
@@ -339,22 +343,23 @@ class ChannelContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         InputStream input = Channels.newInputStream(pair.client());
         OutputStream output = Channels.newOutputStream(pair.client());
-        Waits.start(() -> Channels.newInputStream(pair.server()).transferTo(Channels.newOutputStream(pair.server())));
+        TestWaits.start(
+                () -> Channels.newInputStream(pair.server()).transferTo(Channels.newOutputStream(pair.server())));
         output.write(5);
         assertThat(input.read()).isEqualTo(5);
 
-        Waits.Call<Integer> reading =
-                Waits.start(threads(isVirtual), input::read).blocked();
+        TestWaits.Call<Integer> reading =
+                TestWaits.start(threads(isVirtual), input::read).blocked();
         output.write(6);
         assertThat(reading.result()).isEqualTo(6);
 
-        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
-        Waits.start(threads(isVirtual), () -> new ByteArrayInputStream(bytes).transferTo(output))
+        byte[] bytes = PatternBytes.of(MORE_THAN_BUFFERS);
+        TestWaits.start(threads(isVirtual), () -> new ByteArrayInputStream(bytes).transferTo(output))
                 .blocked();
         assertThat(Arrays.mismatch(input.readNBytes(bytes.length), bytes)).isEqualTo(-1);
 
-        Waits.Call<Integer> interrupted =
-                Waits.start(threads(isVirtual), input::read).blocked();
+        TestWaits.Call<Integer> interrupted =
+                TestWaits.start(threads(isVirtual), input::read).blocked();
         interrupted.thread().interrupt();
         assertThat(interrupted.failure()).isInstanceOf(ClosedByInterruptException.class);
         assertThat(pair.client().isOpen()).isFalse();
@@ -378,7 +383,7 @@ class ChannelContractTest extends SocketContract {
     void aListenerTimesOutAndIsClosedByAnInterrupt() throws Exception {
         ServerSocketChannel listener = closeLater(serverHost.provider.openServerSocketChannel());
         assertThatThrownBy(listener::accept).isInstanceOf(NotYetBoundException.class);
-        listener.socket().bind(Host.ANY_PORT);
+        listener.socket().bind(SocketHost.ANY_PORT);
         listener.socket().setSoTimeout(20);
         assertThatThrownBy(listener.socket()::accept).isInstanceOf(SocketTimeoutException.class);
 
@@ -388,7 +393,8 @@ class ChannelContractTest extends SocketContract {
         assertThat(accepted.getChannel().provider()).isSameAs(serverHost.provider);
         assertThat(accepted.getPort()).isEqualTo(client.socket().getLocalPort());
 
-        Waits.Call<SocketChannel> accepting = Waits.start(listener::accept).blocked();
+        TestWaits.Call<SocketChannel> accepting =
+                TestWaits.start(listener::accept).blocked();
         accepting.thread().interrupt();
         assertThat(accepting.failure()).isInstanceOf(ClosedByInterruptException.class);
         assertThat(listener.isOpen()).isFalse();
@@ -398,20 +404,20 @@ class ChannelContractTest extends SocketContract {
     void aClientCanWriteAndCloseBeforeItIsAccepted() throws Exception {
         ServerSocketChannel listener = closeLater(serverHost.listen());
         try (SocketChannel client = clientHost.connect(listener)) {
-            client.write(ByteBuffer.wrap(Bytes.of(100_000)));
+            client.write(ByteBuffer.wrap(PatternBytes.of(100_000)));
         }
         assertThat(closeLater(listener.accept()).socket().getInputStream().readAllBytes())
-                .isEqualTo(Bytes.of(100_000));
+                .isEqualTo(PatternBytes.of(100_000));
     }
 
     @Test
     void filesAreTransferredInBothDirections(@TempDir Path folder) throws Exception {
         Pair<SocketChannel> pair = channels();
-        byte[] bytes = Bytes.of(5 << 20);
+        byte[] bytes = PatternBytes.of(5 << 20);
         FileChannel source = closeLater(FileChannel.open(Files.write(folder.resolve("source"), bytes)));
         Path copy = Files.createFile(folder.resolve("copy"));
         FileChannel target = closeLater(FileChannel.open(copy, StandardOpenOption.WRITE));
-        Waits.Call<Long> receiving = Waits.start(() -> target.transferFrom(pair.server(), 0, bytes.length));
+        TestWaits.Call<Long> receiving = TestWaits.start(() -> target.transferFrom(pair.server(), 0, bytes.length));
 
         for (long sent = 0; sent < bytes.length; ) sent += source.transferTo(sent, bytes.length - sent, pair.client());
         assertThat(receiving.result()).isEqualTo(bytes.length);

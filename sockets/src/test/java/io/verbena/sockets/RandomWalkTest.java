@@ -35,12 +35,12 @@ class RandomWalkTest {
 
     @ParameterizedTest
     @EnumSource(names = "JDK", mode = EnumSource.Mode.EXCLUDE)
-    void everyCallEndsAsOnTheJdk(Implementation implementation) throws Exception {
-        try (Host client = implementation.newHost();
-                Host server = implementation.newHost()) {
+    void everyCallEndsAsOnTheJdk(SocketImplementation implementation) throws Exception {
+        try (SocketHost client = implementation.newHost();
+                SocketHost server = implementation.newHost()) {
             for (int seed = 0; seed < SEEDS; seed++) {
                 long upgrades = implementation.upgrades() ? seed + 1 : 0;
-                List<String> expected = new Walk(seed).run(Host.PLAIN, Host.PLAIN, 0);
+                List<String> expected = new Walk(seed).run(SocketHost.PLAIN, SocketHost.PLAIN, 0);
                 List<String> actual = new Walk(seed).run(client, server, upgrades);
                 for (int step = 0; step < expected.size(); step++)
                     assertThat(actual.get(step))
@@ -80,7 +80,7 @@ class RandomWalkTest {
             ends[1].peer = ends[0];
         }
 
-        List<String> run(Host clientHost, Host serverHost, long upgrades) throws Exception {
+        List<String> run(SocketHost clientHost, SocketHost serverHost, long upgrades) throws Exception {
             try (ServerSocketChannel listener = serverHost.listen();
                     SocketChannel client = clientHost.connect(listener);
                     SocketChannel server = listener.accept();
@@ -139,7 +139,7 @@ class RandomWalkTest {
             ByteBuffer[] sources = buffers(length);
             long position = end.written;
             for (ByteBuffer source : sources) {
-                source.put(0, Bytes.at(position, source.limit()));
+                source.put(0, PatternBytes.at(position, source.limit()));
                 position += source.limit();
             }
             while (end.written < position)
@@ -150,7 +150,7 @@ class RandomWalkTest {
         /** How many of the unread bytes have arrived depends on the buffers, but some must. */
         private boolean available(End end) throws IOException {
             InputStream input = end.channel.socket().getInputStream();
-            Waits.until(() -> input.available() > 0 || end.unread() == 0, () -> "a byte");
+            TestWaits.until(() -> input.available() > 0 || end.unread() == 0, () -> "a byte");
             assertThat(input.available()).isLessThanOrEqualTo(end.unread());
             return input.available() > 0;
         }
@@ -174,14 +174,14 @@ class RandomWalkTest {
                 read += more;
             } while (read > 0 && read < Math.min(length, end.unread()) && available(end));
             for (ByteBuffer target : targets) {
-                assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(Bytes.at(end.read, target.limit())));
+                assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(PatternBytes.at(end.read, target.limit())));
                 end.read += target.limit();
             }
             return "read " + read;
         }
 
         private static void awaitEnd(End end) {
-            Waits.until(() -> end.channel.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
+            TestWaits.until(() -> end.channel.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
         }
 
         private static String readWithTimeout(End end) throws IOException {

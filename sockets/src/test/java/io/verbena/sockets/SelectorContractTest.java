@@ -52,8 +52,8 @@ class SelectorContractTest extends SocketContract {
         SelectionKey key = register(pair.server(), selector, OP_READ);
         assertThat(selector.selectNow()).isZero();
 
-        Waits.Call<Integer> selecting = Waits.start(selector::select).blocked();
-        Bytes.write(pair.client(), Bytes.of(2));
+        TestWaits.Call<Integer> selecting = TestWaits.start(selector::select).blocked();
+        PatternBytes.write(pair.client(), PatternBytes.of(2));
         assertThat(selecting.result()).isOne();
         assertThat(selector.selectedKeys()).containsExactly(key);
         assertThat(key.readyOps()).isEqualTo(OP_READ);
@@ -62,7 +62,7 @@ class SelectorContractTest extends SocketContract {
         for (int i = 0; i < 2; i++) {
             selector.selectedKeys().clear();
             assertThat(selector.selectNow()).isOne();
-            Bytes.read(pair.server(), 1);
+            PatternBytes.read(pair.server(), 1);
         }
         selector.selectedKeys().clear();
         assertThat(selector.select(20)).isZero();
@@ -75,11 +75,11 @@ class SelectorContractTest extends SocketContract {
         register(pair.server(), selector, OP_READ);
         for (int i = 0; i < 5; i++) {
             for (int idle = 0; idle < i; idle++) assertThat(selector.select(2)).isZero();
-            Waits.Call<Integer> selecting =
-                    Waits.start(() -> selector.select(_ -> {})).blocked();
-            Bytes.write(pair.client(), Bytes.of(1));
+            TestWaits.Call<Integer> selecting =
+                    TestWaits.start(() -> selector.select(_ -> {})).blocked();
+            PatternBytes.write(pair.client(), PatternBytes.of(1));
             assertThat(selecting.result()).isOne();
-            Bytes.read(pair.server(), 1);
+            PatternBytes.read(pair.server(), 1);
         }
     }
 
@@ -88,7 +88,7 @@ class SelectorContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         Selector selector = openSelector();
         SelectionKey key = register(pair.server(), selector, 0);
-        Bytes.write(pair.client(), Bytes.of(1));
+        PatternBytes.write(pair.client(), PatternBytes.of(1));
         assertThat(selector.select(20)).isZero();
 
         assertThat(key.interestOpsOr(OP_WRITE)).isZero();
@@ -110,9 +110,9 @@ class SelectorContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         Selector selector = openSelector();
         register(pair.server(), selector, OP_WRITE);
-        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
+        byte[] bytes = PatternBytes.of(MORE_THAN_BUFFERS);
         ByteBuffer source = ByteBuffer.allocateDirect(bytes.length).put(bytes).flip();
-        Waits.Call<Void> writing = Waits.<Void>start(() -> {
+        TestWaits.Call<Void> writing = TestWaits.<Void>start(() -> {
                     while (source.hasRemaining()) {
                         assertThat(selector.select(_ -> {})).isOne();
                         assertThat(pair.server().write(source)).isPositive();
@@ -121,7 +121,7 @@ class SelectorContractTest extends SocketContract {
                 })
                 .blocked();
 
-        assertThat(Arrays.mismatch(Bytes.read(pair.client(), bytes.length), bytes))
+        assertThat(Arrays.mismatch(PatternBytes.read(pair.client(), bytes.length), bytes))
                 .isEqualTo(-1);
         writing.result();
     }
@@ -131,7 +131,7 @@ class SelectorContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         Selector selector = openSelector();
         register(pair.server(), selector, OP_READ);
-        Waits.Call<Integer> selecting = Waits.start(selector::select).blocked();
+        TestWaits.Call<Integer> selecting = TestWaits.start(selector::select).blocked();
         pair.client().close();
 
         assertThat(selecting.result()).isOne();
@@ -144,12 +144,13 @@ class SelectorContractTest extends SocketContract {
         List<Selector> selectors = List.of(openSelector(), openSelector());
         for (Selector selector : selectors) register(pair.server(), selector, OP_READ);
         for (int i = 0; i < 10; i++) {
-            List<Waits.Call<Integer>> calls = selectors.stream()
-                    .map(selector -> Waits.start(() -> selector.select(_ -> {})).blocked())
+            List<TestWaits.Call<Integer>> calls = selectors.stream()
+                    .map(selector ->
+                            TestWaits.start(() -> selector.select(_ -> {})).blocked())
                     .toList();
-            Bytes.write(pair.client(), Bytes.of(1));
-            for (Waits.Call<Integer> call : calls) assertThat(call.result()).isOne();
-            Bytes.read(pair.server(), 1);
+            PatternBytes.write(pair.client(), PatternBytes.of(1));
+            for (TestWaits.Call<Integer> call : calls) assertThat(call.result()).isOne();
+            PatternBytes.read(pair.server(), 1);
         }
     }
 
@@ -164,18 +165,20 @@ class SelectorContractTest extends SocketContract {
         assertThat(selector.wakeup().wakeup().select()).isZero();
         assertThat(selector.wakeup().selectNow()).isZero();
 
-        Waits.Call<Integer> woken = Waits.start(threads, selector::select).blocked();
+        TestWaits.Call<Integer> woken =
+                TestWaits.start(threads, selector::select).blocked();
         selector.wakeup();
         assertThat(woken.result()).isZero();
 
-        Waits.Call<Boolean> interrupted = Waits.start(
+        TestWaits.Call<Boolean> interrupted = TestWaits.start(
                         threads, () -> selector.select() + selector.select() == 0 && Thread.interrupted())
                 .blocked();
         interrupted.thread().interrupt();
         assertThat(interrupted.result()).isTrue();
         assertThat(pair.server().isOpen()).isTrue();
 
-        Waits.Call<Integer> closed = Waits.start(threads, selector::select).blocked();
+        TestWaits.Call<Integer> closed =
+                TestWaits.start(threads, selector::select).blocked();
         selector.close();
         assertThat(closed.result()).isZero();
         assertThat(key.isValid()).isFalse();
@@ -191,7 +194,7 @@ class SelectorContractTest extends SocketContract {
         int rounds = 5_000;
         var asked = new AtomicInteger();
         var seen = new AtomicInteger();
-        Waits.Call<Void> loop = Waits.start(() -> {
+        TestWaits.Call<Void> loop = TestWaits.start(() -> {
             while (seen.get() < rounds) {
                 selector.select();
                 seen.set(asked.get());
@@ -220,13 +223,13 @@ class SelectorContractTest extends SocketContract {
         assertThatThrownBy(key::readyOps).isInstanceOf(CancelledKeyException.class);
         assertThatThrownBy(() -> pair.server().register(selector, OP_READ)).isInstanceOf(CancelledKeyException.class);
         assertThat(selector.keys()).containsExactly(key);
-        Waits.Call<byte[]> reading = Waits.start(
-                        () -> Bytes.read((SocketChannel) pair.server().configureBlocking(true), 1))
+        TestWaits.Call<byte[]> reading = TestWaits.start(
+                        () -> PatternBytes.read((SocketChannel) pair.server().configureBlocking(true), 1))
                 .blocked();
         assertThat(selector.selectNow()).isZero();
         assertThat(selector.keys()).isEmpty();
         assertThat(selector.selectedKeys()).isEmpty();
-        Bytes.write(pair.client(), Bytes.of(1));
+        PatternBytes.write(pair.client(), PatternBytes.of(1));
         assertThat(reading.result()).hasSize(1);
 
         SelectionKey again = register(pair.server(), selector, OP_WRITE);
@@ -254,12 +257,12 @@ class SelectorContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         SelectorProvider provider = serverHost.provider;
         Selector selector = openSelector();
-        DatagramChannel datagrams = closeLater(provider.openDatagramChannel()).bind(Host.ANY_PORT);
+        DatagramChannel datagrams = closeLater(provider.openDatagramChannel()).bind(SocketHost.ANY_PORT);
         Pipe pipe = provider.openPipe();
         ServerSocketChannel listener = closeLater(serverHost.listen());
         ServerSocketChannel unix = closeLater(provider.openServerSocketChannel(StandardProtocolFamily.UNIX))
                 .bind(UnixDomainSocketAddress.of(folder.resolve("socket")));
-        ServerSocketChannel plainListener = closeLater(Host.PLAIN.listen());
+        ServerSocketChannel plainListener = closeLater(SocketHost.PLAIN.listen());
         SocketChannel toPlain = closeLater(serverHost.connect(plainListener));
         List<SelectionKey> keys = List.of(
                 register(pair.server(), selector, OP_READ),
@@ -272,12 +275,13 @@ class SelectorContractTest extends SocketContract {
                 () -> pair.client().write(ByteBuffer.allocate(1)),
                 () -> datagrams.send(ByteBuffer.allocate(1), datagrams.getLocalAddress()),
                 () -> closeLater(pipe.sink()).write(ByteBuffer.allocate(1)),
-                () -> closeLater(Host.PLAIN.connect(listener)),
+                () -> closeLater(SocketHost.PLAIN.connect(listener)),
                 () -> closeLater(SocketChannel.open(unix.getLocalAddress())),
                 () -> closeLater(plainListener.accept()).write(ByteBuffer.allocate(1)));
 
         for (int i = 0; i < keys.size(); i++) {
-            Waits.Call<Integer> selecting = Waits.start(selector::select).blocked();
+            TestWaits.Call<Integer> selecting =
+                    TestWaits.start(selector::select).blocked();
             events.get(i).call();
             assertThat(selecting.result()).isOne();
             assertThat(selector.selectedKeys()).containsExactly(keys.get(i));
@@ -294,7 +298,7 @@ class SelectorContractTest extends SocketContract {
     void aPipeThatIsClosedDuringASelectionEnds() throws Exception {
         Selector selector = openSelector();
         var isDone = new AtomicBoolean();
-        Waits.Call<Void> loop = Waits.start(() -> {
+        TestWaits.Call<Void> loop = TestWaits.start(() -> {
             while (!isDone.get()) selector.select();
             return null;
         });
@@ -306,7 +310,7 @@ class SelectorContractTest extends SocketContract {
             selector.wakeup();
             try (Pipe.SourceChannel source = pipe.source()) {
                 source.configureBlocking(false);
-                Waits.until(
+                TestWaits.until(
                         () -> selector.wakeup().isOpen() && source.read(ByteBuffer.allocate(1)) < 0,
                         () -> "the pipe's end");
             }

@@ -18,11 +18,11 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * The base of the suites that hold our sockets to the JDK's behaviour. Each test runs unchanged on every {@link Implementation},
+ * The base of the suites that hold our sockets to the JDK's behaviour. Each test runs unchanged on every {@link SocketImplementation},
  * and on those that upgrade it fails if a byte of it goes by TCP.
  */
 @ParameterizedClass
-@EnumSource(Implementation.class)
+@EnumSource(SocketImplementation.class)
 abstract class SocketContract {
     static final int MORE_THAN_BUFFERS = 24 << 20;
 
@@ -30,10 +30,10 @@ abstract class SocketContract {
     private static final int PIECES = 8;
 
     @Parameter
-    Implementation implementation;
+    SocketImplementation implementation;
 
-    Host clientHost;
-    Host serverHost;
+    SocketHost clientHost;
+    SocketHost serverHost;
 
     private final Deque<AutoCloseable> resources = new ConcurrentLinkedDeque<>();
     private long upgrades;
@@ -71,7 +71,7 @@ abstract class SocketContract {
 
     Pair<SocketChannel> channels() throws Exception {
         ServerSocketChannel listener = closeLater(serverHost.listen());
-        Waits.Call<SocketChannel> accepting = Waits.start(listener::accept);
+        TestWaits.Call<SocketChannel> accepting = TestWaits.start(listener::accept);
         var pair = new Pair<>(closeLater(clientHost.connect(listener)), closeLater(accepting.result()));
         upgrade(pair.client.socket(), pair.server.socket());
         return pair;
@@ -80,7 +80,7 @@ abstract class SocketContract {
     Pair<Socket> sockets() throws Exception {
         ServerSocket listener =
                 closeLater(serverHost.serverSockets.createServerSocket(0, 0, InetAddress.getLoopbackAddress()));
-        Waits.Call<Socket> accepting = Waits.start(listener::accept);
+        TestWaits.Call<Socket> accepting = TestWaits.start(listener::accept);
         Socket client = closeLater(clientHost.sockets.createSocket(listener.getInetAddress(), listener.getLocalPort()));
         var pair = new Pair<>(client, closeLater(accepting.result()));
         upgrade(pair.client, pair.server);

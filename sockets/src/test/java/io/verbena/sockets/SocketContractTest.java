@@ -39,7 +39,7 @@ class SocketContractTest extends SocketContract {
         assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThanOrEqualTo(Duration.ofMillis(29));
 
         pair.client().setSoTimeout(0);
-        Waits.Call<Integer> reading = Waits.start(input::read).blocked();
+        TestWaits.Call<Integer> reading = TestWaits.start(input::read).blocked();
         pair.server().getOutputStream().write(255);
         assertThat(reading.result()).isEqualTo(255);
     }
@@ -51,7 +51,7 @@ class SocketContractTest extends SocketContract {
         assertThat(input.available()).isZero();
         assertThat(input.read(new byte[0])).isZero();
         pair.client().getOutputStream().write(new byte[] {9, 1, 2, 9}, 1, 2);
-        Waits.until(() -> input.available() == 2, () -> "2 bytes");
+        TestWaits.until(() -> input.available() == 2, () -> "2 bytes");
 
         var target = new byte[] {7, 7, 7, 7, 7};
         assertThat(input.read(target, 1, 4)).isEqualTo(2);
@@ -62,11 +62,11 @@ class SocketContractTest extends SocketContract {
     @Test
     void anInterruptLeavesAPlatformThreadWaiting() throws Exception {
         Pair<Socket> pair = sockets();
-        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
-        Waits.Call<Boolean> reading = Waits.start(
+        byte[] bytes = PatternBytes.of(MORE_THAN_BUFFERS);
+        TestWaits.Call<Boolean> reading = TestWaits.start(
                         () -> pair.client().getInputStream().read() == 1 && Thread.interrupted())
                 .blocked();
-        Waits.Call<Boolean> writing = Waits.start(() -> {
+        TestWaits.Call<Boolean> writing = TestWaits.start(() -> {
                     pair.client().getOutputStream().write(bytes);
                     return Thread.interrupted();
                 })
@@ -93,7 +93,7 @@ class SocketContractTest extends SocketContract {
     @ValueSource(booleans = {false, true})
     void anInterruptOfAVirtualThreadClosesTheSocket(boolean writes) throws Exception {
         Socket socket = sockets().client();
-        Waits.Call<Integer> call = Waits.start(
+        TestWaits.Call<Integer> call = TestWaits.start(
                         Thread.ofVirtual(),
                         () -> writes
                                 ? writeWithoutEnd(socket)
@@ -108,11 +108,11 @@ class SocketContractTest extends SocketContract {
     @Test
     void moreVirtualThreadsThanCarriersCanWaitAtOnce() throws Exception {
         List<Pair<Socket>> pairs = new ArrayList<>();
-        List<Waits.Call<Integer>> readers = new ArrayList<>();
+        List<TestWaits.Call<Integer>> readers = new ArrayList<>();
         for (int i = 0; i < 2 * Runtime.getRuntime().availableProcessors() + 1; i++) {
             Pair<Socket> pair = sockets();
             pairs.add(pair);
-            readers.add(Waits.start(Thread.ofVirtual(), pair.server().getInputStream()::read)
+            readers.add(TestWaits.start(Thread.ofVirtual(), pair.server().getInputStream()::read)
                     .blocked());
         }
         for (int i = pairs.size() - 1; i >= 0; i--) {
@@ -126,8 +126,9 @@ class SocketContractTest extends SocketContract {
         Socket socket = sockets().client();
         InputStream input = socket.getInputStream();
         OutputStream output = socket.getOutputStream();
-        Waits.Call<Integer> reading = Waits.start(input::read).blocked();
-        Waits.Call<Integer> writing = Waits.start(() -> writeWithoutEnd(socket)).blocked();
+        TestWaits.Call<Integer> reading = TestWaits.start(input::read).blocked();
+        TestWaits.Call<Integer> writing =
+                TestWaits.start(() -> writeWithoutEnd(socket)).blocked();
         socket.close();
 
         assertThat(reading.failure()).isInstanceOf(SocketException.class).hasMessage("Socket closed");
@@ -143,17 +144,17 @@ class SocketContractTest extends SocketContract {
     void eachDirectionCanBeShutDownByItself() throws Exception {
         Pair<Socket> pair = sockets();
         OutputStream output = pair.client().getOutputStream();
-        output.write(Bytes.of(10));
+        output.write(PatternBytes.of(10));
         pair.client().shutdownOutput();
         assertThatThrownBy(() -> output.write(1))
                 .isInstanceOf(SocketException.class)
                 .hasMessageStartingWith("Broken pipe");
-        assertThat(pair.server().getInputStream().readAllBytes()).isEqualTo(Bytes.of(10));
+        assertThat(pair.server().getInputStream().readAllBytes()).isEqualTo(PatternBytes.of(10));
 
         InputStream input = pair.client().getInputStream();
         pair.server().getOutputStream().write(3);
         assertThat(input.read()).isEqualTo(3);
-        Waits.Call<Integer> reading = Waits.start(input::read).blocked();
+        TestWaits.Call<Integer> reading = TestWaits.start(input::read).blocked();
         pair.client().shutdownInput();
         assertThat(reading.result()).isEqualTo(-1);
         assertThat(input.available()).isZero();
@@ -167,7 +168,7 @@ class SocketContractTest extends SocketContract {
         assertThat(pair.server().getInputStream().read()).isEqualTo(2);
 
         pair.server().close();
-        Waits.until(
+        TestWaits.until(
                 () -> catchThrowable(() -> pair.client().sendUrgentData(1)) instanceof IOException, () -> "a failure");
     }
 
@@ -224,13 +225,13 @@ class SocketContractTest extends SocketContract {
         assertThatThrownBy(listener::accept).isInstanceOf(SocketTimeoutException.class);
 
         listener.setSoTimeout(0);
-        Waits.Call<Socket> accepting = Waits.start(listener::accept).blocked();
+        TestWaits.Call<Socket> accepting = TestWaits.start(listener::accept).blocked();
         listener.close();
         assertThat(accepting.failure()).isInstanceOf(SocketException.class).hasMessage("Socket closed");
 
         ServerSocket second = closeLater(serverHost.serverSockets.createServerSocket(0, 0, loopback));
-        Waits.Call<Socket> virtual =
-                Waits.start(Thread.ofVirtual(), second::accept).blocked();
+        TestWaits.Call<Socket> virtual =
+                TestWaits.start(Thread.ofVirtual(), second::accept).blocked();
         virtual.thread().interrupt();
         assertThat(virtual.failure()).isInstanceOf(SocketException.class).hasMessage("Closed by interrupt");
         assertThat(second.isClosed()).isTrue();

@@ -22,7 +22,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class TlsContractTest extends SocketContract {
-    private static final byte[] PAYLOAD = Bytes.of(300_000);
+    private static final byte[] PAYLOAD = PatternBytes.of(300_000);
 
     private static SSLContext tls;
 
@@ -53,8 +53,8 @@ class TlsContractTest extends SocketContract {
         tls.init(keys.getKeyManagers(), trust.getTrustManagers(), null);
     }
 
-    private static Waits.Call<Void> echoOverTls(Socket accepted) {
-        return Waits.start(() -> {
+    private static TestWaits.Call<Void> echoOverTls(Socket accepted) {
+        return TestWaits.start(() -> {
             try (Socket secure = tls.getSocketFactory().createSocket(accepted, null, true)) {
                 secure.getOutputStream().write(secure.getInputStream().readNBytes(PAYLOAD.length));
                 assertThat(secure.getInputStream().read()).isEqualTo(-1);
@@ -66,7 +66,7 @@ class TlsContractTest extends SocketContract {
     @Test
     void anSslSocketRunsOnASocket() throws Exception {
         Pair<Socket> pair = sockets();
-        Waits.Call<Void> server = echoOverTls(pair.server());
+        TestWaits.Call<Void> server = echoOverTls(pair.server());
         try (Socket secure = tls.getSocketFactory().createSocket(pair.client(), "test", 1, true)) {
             secure.getOutputStream().write(PAYLOAD);
             assertThat(secure.getInputStream().readNBytes(PAYLOAD.length)).isEqualTo(PAYLOAD);
@@ -77,7 +77,7 @@ class TlsContractTest extends SocketContract {
     @Test
     void anSslEngineRunsOnASelectorAgainstAnSslSocketOnAView() throws Exception {
         Pair<SocketChannel> pair = channels();
-        Waits.Call<Void> server = echoOverTls(pair.server().socket());
+        TestWaits.Call<Void> server = echoOverTls(pair.server().socket());
         SSLEngine engine = tls.createSSLEngine();
         engine.setUseClientMode(true);
         Selector selector = openSelector();

@@ -25,8 +25,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Plays one end of an upgrade by hand, to stop at each step, and to claim what is not its own. */
 class UpgradeProtocolTest {
-    private final Host host = new Host(Map.of());
-    private final Host scripted = new Host(Map.of());
+    private final SocketHost host = new SocketHost(Map.of());
+    private final SocketHost scripted = new SocketHost(Map.of());
     private final UUID nonce = UUID.randomUUID();
     private final List<AutoCloseable> resources = new ArrayList<>(List.of(host, scripted));
 
@@ -46,7 +46,7 @@ class UpgradeProtocolTest {
 
     private UpgradeMessage receive(UpgradeMessage.Kind kind) throws Exception {
         var message = new AtomicReference<UpgradeMessage>();
-        Waits.until(() -> message.compareAndSet(null, channel.poll()) && message.get() != null, () -> "a message");
+        TestWaits.until(() -> message.compareAndSet(null, channel.poll()) && message.get() != null, () -> "a message");
         assertThat(message.get().kind()).isEqualTo(kind);
         return message.get();
     }
@@ -55,12 +55,12 @@ class UpgradeProtocolTest {
     private void claimAndPause() throws Exception {
         ServerSocketChannel listener = host.listen();
         resources.add(listener);
-        client = Host.PLAIN.connect(listener);
+        client = SocketHost.PLAIN.connect(listener);
         server = listener.accept();
         var from = (InetSocketAddress) client.getLocalAddress();
         var to = (InetSocketAddress) client.getRemoteAddress();
-        Bytes.write(client, Bytes.of(3));
-        Waits.until(() -> server.socket().getInputStream().available() == 3, () -> "3 bytes");
+        PatternBytes.write(client, PatternBytes.of(3));
+        TestWaits.until(() -> server.socket().getInputStream().available() == 3, () -> "3 bytes");
 
         channel = UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(to), scripted.upgrader);
         keys = new UpgradeKeys(null, from, to, nonce, channel);
@@ -72,19 +72,19 @@ class UpgradeProtocolTest {
     }
 
     private void assertPlainInBothDirections(int clientsBytes) throws IOException {
-        Bytes.write(client, Bytes.at(clientsBytes, 100));
+        PatternBytes.write(client, PatternBytes.at(clientsBytes, 100));
         client.shutdownOutput();
-        assertThat(server.socket().getInputStream().readAllBytes()).isEqualTo(Bytes.of(clientsBytes + 100));
-        Bytes.write(server, Bytes.of(100));
+        assertThat(server.socket().getInputStream().readAllBytes()).isEqualTo(PatternBytes.of(clientsBytes + 100));
+        PatternBytes.write(server, PatternBytes.of(100));
         server.close();
-        assertThat(client.socket().getInputStream().readAllBytes()).isEqualTo(Bytes.of(100));
+        assertThat(client.socket().getInputStream().readAllBytes()).isEqualTo(PatternBytes.of(100));
         assertThat(host.count("connections.upgraded")).isZero();
     }
 
     @Test
     void aStrangerWhoClaimsAConnectionGetsNothingAndBreaksNothing() throws Exception {
         claimAndPause();
-        Link link = channel.openLink(new Waiters(), scripted.upgrader.ringMonitor().processId);
+        ConnectionLink link = channel.openLink(new ReadinessWaiters(), scripted.upgrader.ringMonitor().processId);
         link.write(ByteBuffer.wrap(keys.clientMarker(serverNonce)));
 
         assertPlainInBothDirections(3);
@@ -95,16 +95,16 @@ class UpgradeProtocolTest {
     void aClaimThatIsAbandonedOrRefusedBreaksNothing() throws Exception {
         claimAndPause();
         channel.send(UpgradeMessage.refusal(TcpReason.BUSY));
-        Waits.until(() -> catchThrowable(channel::poll) instanceof EOFException, () -> "the server to give up");
+        TestWaits.until(() -> catchThrowable(channel::poll) instanceof EOFException, () -> "the server to give up");
         assertPlainInBothDirections(3);
     }
 
     @Test
     void aServerThatHasWrittenMeanwhileDropsALateMarkerAndStaysOnTcp() throws Exception {
         claimAndPause();
-        Bytes.write(server, Bytes.of(1));
-        assertThat(Bytes.read(client, 1)).isEqualTo(Bytes.of(1));
-        Bytes.write(client, keys.clientMarker(serverNonce));
+        PatternBytes.write(server, PatternBytes.of(1));
+        assertThat(PatternBytes.read(client, 1)).isEqualTo(PatternBytes.of(1));
+        PatternBytes.write(client, keys.clientMarker(serverNonce));
         assertPlainInBothDirections(3);
     }
 
@@ -112,33 +112,33 @@ class UpgradeProtocolTest {
     void aServerAnswersALateMarkerAlthoughItsProgramIsIdle() throws Exception {
         claimAndPause();
         ((UpgradableSocketChannel) server).connection().tcpOutput.awaitEndOfPause();
-        Bytes.write(client, keys.clientMarker(serverNonce));
+        PatternBytes.write(client, keys.clientMarker(serverNonce));
 
-        assertThat(Bytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
-        channel.openLink(new Waiters(), scripted.upgrader.ringMonitor().processId)
-                .write(ByteBuffer.wrap(Bytes.at(3, 4)));
-        Waits.until(() -> server.socket().getInputStream().available() == 7, () -> "7 bytes");
-        assertThat(Bytes.read(server, 7)).isEqualTo(Bytes.of(7));
+        assertThat(PatternBytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
+        channel.openLink(new ReadinessWaiters(), scripted.upgrader.ringMonitor().processId)
+                .write(ByteBuffer.wrap(PatternBytes.at(3, 4)));
+        TestWaits.until(() -> server.socket().getInputStream().available() == 7, () -> "7 bytes");
+        assertThat(PatternBytes.read(server, 7)).isEqualTo(PatternBytes.of(7));
     }
 
     @Test
     void aReaderOfSingleBytesNeverSeesTheMarker() throws Exception {
         claimAndPause();
-        assertThat(Bytes.read(server, 3)).isEqualTo(Bytes.of(3));
-        Waits.Call<Integer> reading =
-                Waits.start(server.socket().getInputStream()::read).blocked();
-        Bytes.write(client, keys.clientMarker(serverNonce));
-        assertThat(Bytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
+        assertThat(PatternBytes.read(server, 3)).isEqualTo(PatternBytes.of(3));
+        TestWaits.Call<Integer> reading =
+                TestWaits.start(server.socket().getInputStream()::read).blocked();
+        PatternBytes.write(client, keys.clientMarker(serverNonce));
+        assertThat(PatternBytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
 
-        Link link = channel.openLink(new Waiters(), scripted.upgrader.ringMonitor().processId);
+        ConnectionLink link = channel.openLink(new ReadinessWaiters(), scripted.upgrader.ringMonitor().processId);
         link.write(ByteBuffer.wrap(new byte[] {42}));
-        if (link.flush()) Bytes.write(client, new byte[1]);
+        if (link.flush()) PatternBytes.write(client, new byte[1]);
         assertThat(reading.result()).isEqualTo(42);
     }
 
     /** Answers for a plain server, and goes on until the client has sent its marker. */
-    private Link acceptAndAwaitMarker() throws Exception {
-        ServerSocketChannel listener = Host.PLAIN.listen();
+    private ConnectionLink acceptAndAwaitMarker() throws Exception {
+        ServerSocketChannel listener = SocketHost.PLAIN.listen();
         var address = (InetSocketAddress) listener.getLocalAddress();
         UnixSocket requests = UnixSocket.listen(ListenerKind.SOCKETS.nameOf(address));
         resources.addAll(List.of(listener, requests, ListenerKind.SOCKETS.tryAdvertise(address)));
@@ -148,55 +148,55 @@ class UpgradeProtocolTest {
         assertThat(client.finishConnect()).isTrue();
 
         var accepted = new AtomicReference<UnixSocket>();
-        Waits.until(
+        TestWaits.until(
                 () -> accepted.compareAndSet(null, requests.accept()) && accepted.get() != null, () -> "the client");
         channel = new UnixUpgradeChannel(accepted.get(), scripted.upgrader, false);
         UpgradeMessage claim = receive(UpgradeMessage.Kind.CLAIM);
         keys = new UpgradeKeys(null, claim.client(), claim.server(), claim.nonce(), channel);
         channel.send(UpgradeMessage.acceptance(channel.processId(), nonce, keys.serverProof(nonce)));
         channel.send(UpgradeMessage.pause(0));
-        assertThat(Bytes.read(server, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.clientMarker(nonce));
-        return channel.openLink(new Waiters(), claim.number());
+        assertThat(PatternBytes.read(server, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.clientMarker(nonce));
+        return channel.openLink(new ReadinessWaiters(), claim.number());
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aClientWritesNothingUntilTheServersNextBytesHaveDecided(boolean sendsMarker) throws Exception {
-        Link link = acceptAndAwaitMarker();
+        ConnectionLink link = acceptAndAwaitMarker();
         Selector selector = host.provider.openSelector();
         resources.add(selector);
         client.register(selector, OP_WRITE);
         assertThat(client.write(ByteBuffer.allocate(1))).isZero();
-        Waits.Call<Integer> selecting = Waits.start(selector::select).blocked();
+        TestWaits.Call<Integer> selecting = TestWaits.start(selector::select).blocked();
 
-        Bytes.write(server, sendsMarker ? keys.serverMarker(nonce) : Bytes.of(2));
+        PatternBytes.write(server, sendsMarker ? keys.serverMarker(nonce) : PatternBytes.of(2));
         assertThat(selecting.result()).isOne();
-        assertThat(client.write(ByteBuffer.wrap(Bytes.of(5)))).isEqualTo(5);
+        assertThat(client.write(ByteBuffer.wrap(PatternBytes.of(5)))).isEqualTo(5);
         assertThat(link.available()).isEqualTo(sendsMarker ? 5 : 0);
         if (sendsMarker) return;
-        assertThat(Bytes.read(client, 2)).isEqualTo(Bytes.of(2));
-        assertThat(Bytes.read(server, 5)).isEqualTo(Bytes.of(5));
+        assertThat(PatternBytes.read(client, 2)).isEqualTo(PatternBytes.of(2));
+        assertThat(PatternBytes.read(server, 5)).isEqualTo(PatternBytes.of(5));
     }
 
     @Test
     void aServerThatClosesInPlaceOfAnsweringEndsTheClientsStream() throws Exception {
         acceptAndAwaitMarker();
         server.close();
-        Waits.until(() -> client.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
+        TestWaits.until(() -> client.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
         assertThat(host.count("connections.upgraded")).isZero();
     }
 
     @Test
     void aClientThatHasShutDownBothDirectionsStillFollowsTheServer() throws Exception {
-        Link link = acceptAndAwaitMarker();
+        ConnectionLink link = acceptAndAwaitMarker();
         client.shutdownInput().shutdownOutput();
         server.configureBlocking(false);
         assertThat(server.read(ByteBuffer.allocate(1)))
                 .as("what a server would take for a death")
                 .isZero();
 
-        Bytes.write(server, keys.serverMarker(nonce));
-        Waits.until(() -> server.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
+        PatternBytes.write(server, keys.serverMarker(nonce));
+        TestWaits.until(() -> server.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
         link.onTcpEnded();
         link.checkPeerOpen();
         assertThat(link.read(ByteBuffer.allocate(1))).isEqualTo(-1);

@@ -49,21 +49,21 @@ class UpgradeTest {
         return resource;
     }
 
-    private Host host(String... variables) {
+    private SocketHost host(String... variables) {
         Map<String, String> values = new HashMap<>();
         for (int i = 0; i < variables.length; i += 2) values.put("VERBENA_" + variables[i], variables[i + 1]);
-        return closeLater(new Host(values));
+        return closeLater(new SocketHost(values));
     }
 
     private static void exchange(SocketChannel first, SocketChannel second) {
-        Bytes.write(first, Bytes.of(BUSY_BYTES));
-        assertThat(Bytes.read(second, BUSY_BYTES)).isEqualTo(Bytes.of(BUSY_BYTES));
-        Bytes.write(second, Bytes.of(BUSY_BYTES));
-        assertThat(Bytes.read(first, BUSY_BYTES)).isEqualTo(Bytes.of(BUSY_BYTES));
+        PatternBytes.write(first, PatternBytes.of(BUSY_BYTES));
+        assertThat(PatternBytes.read(second, BUSY_BYTES)).isEqualTo(PatternBytes.of(BUSY_BYTES));
+        PatternBytes.write(second, PatternBytes.of(BUSY_BYTES));
+        assertThat(PatternBytes.read(first, BUSY_BYTES)).isEqualTo(PatternBytes.of(BUSY_BYTES));
     }
 
     /** Connects, exchanges bytes until the client has the outcome, and checks that both ends end cleanly after that. */
-    private void assertOutcome(Host clientHost, Host serverHost, String clientsCounter) throws IOException {
+    private void assertOutcome(SocketHost clientHost, SocketHost serverHost, String clientsCounter) throws IOException {
         try (ServerSocketChannel listener = serverHost.listen();
                 SocketChannel client = clientHost.connect(listener);
                 SocketChannel server = listener.accept()) {
@@ -85,9 +85,9 @@ class UpgradeTest {
     @CsvSource({"false,false", "false,true", "true,false", "true,true"})
     void aPeerWithoutTheAgentGetsOneConnectionAndOnlyTheProgramsBytes(boolean isServerPlain, boolean serverSpeaksFirst)
             throws Exception {
-        Host own = host();
-        ServerSocketChannel listener = closeLater((isServerPlain ? Host.PLAIN : own).listen());
-        try (SocketChannel client = (isServerPlain ? own : Host.PLAIN).connect(listener);
+        SocketHost own = host();
+        ServerSocketChannel listener = closeLater((isServerPlain ? SocketHost.PLAIN : own).listen());
+        try (SocketChannel client = (isServerPlain ? own : SocketHost.PLAIN).connect(listener);
                 SocketChannel server = listener.accept()) {
             exchange(serverSpeaksFirst ? server : client, serverSpeaksFirst ? client : server);
             assertBothEnd(client, server);
@@ -105,15 +105,16 @@ class UpgradeTest {
 
     @Test
     void aProxyInBetweenMeansPlainTcp() throws Exception {
-        Host clientHost = host();
-        Host serverHost = host();
+        SocketHost clientHost = host();
+        SocketHost serverHost = host();
         ServerSocketChannel listener = closeLater(serverHost.listen());
-        ServerSocketChannel proxy = closeLater(Host.PLAIN.listen());
+        ServerSocketChannel proxy = closeLater(SocketHost.PLAIN.listen());
         SocketChannel client = closeLater(clientHost.connect(proxy));
         Socket front = closeLater(proxy.accept()).socket();
-        Socket back = closeLater(Host.PLAIN.connect(listener)).socket();
-        Waits.Call<Long> upstream = Waits.start(() -> front.getInputStream().transferTo(back.getOutputStream()));
-        Waits.start(() -> back.getInputStream().transferTo(front.getOutputStream()));
+        Socket back = closeLater(SocketHost.PLAIN.connect(listener)).socket();
+        TestWaits.Call<Long> upstream =
+                TestWaits.start(() -> front.getInputStream().transferTo(back.getOutputStream()));
+        TestWaits.start(() -> back.getInputStream().transferTo(front.getOutputStream()));
 
         exchange(client, closeLater(listener.accept()));
         client.shutdownOutput();
@@ -168,14 +169,14 @@ class UpgradeTest {
     @Test
     void aServerGetsTheJdksOwnChannelForAConnectionThatIsLeftOut() throws Exception {
         ServerSocketChannel listener = closeLater(host("SOCKETS_PORTS", "1").listen());
-        closeLater(Host.PLAIN.connect(listener));
-        assertThat(closeLater(listener.accept()).provider()).isSameAs(Host.PLAIN.provider);
+        closeLater(SocketHost.PLAIN.connect(listener));
+        assertThat(closeLater(listener.accept()).provider()).isSameAs(SocketHost.PLAIN.provider);
     }
 
     @ParameterizedTest
     @CsvSource({"off,0", "once,1", "all,3"})
     void theLogHasALineForEachOutcome(String level, int lines) throws Exception {
-        Host host = host("SOCKETS_LOG", level);
+        SocketHost host = host("SOCKETS_LOG", level);
         ServerSocketChannel listener = closeLater(host().listen());
         for (int i = 0; i < 3; i++) {
             closeLater(host.connect(listener));
@@ -190,7 +191,7 @@ class UpgradeTest {
     @ParameterizedTest
     @ValueSource(strings = {"0.0.0.0", "::", "127.0.0.2"})
     void aListenerIsFoundOnEachAddressThatItServes(String address) throws Exception {
-        Host host = host();
+        SocketHost host = host();
         ServerSocketChannel listener =
                 closeLater(host.provider.openServerSocketChannel()).bind(new InetSocketAddress(address, 0));
         closeLater(host.provider.openSocketChannel())
@@ -205,7 +206,7 @@ class UpgradeTest {
         host("DEVICE", "tcp").provider.openServerSocketChannel().bind(address).close();
         ServerSocketChannel listener =
                 closeLater(host().provider.openServerSocketChannel()).bind(address);
-        Host clientHost = host();
+        SocketHost clientHost = host();
         closeLater(clientHost.connect(listener));
         closeLater(listener.accept());
         clientHost.awaitCount("connections.upgraded", 1);
@@ -213,7 +214,7 @@ class UpgradeTest {
 
     @Test
     void aListenerThatHasClosedStillTakesRequestsButIsNotFound() throws Exception {
-        Host host = host();
+        SocketHost host = host();
         ServerSocketChannel listener = host.listen();
         var address = (InetSocketAddress) listener.getLocalAddress();
         // The end of the listener's grace waits for a thread of this pool.
@@ -226,7 +227,7 @@ class UpgradeTest {
         UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(address), host.upgrader)
                 .close(false);
         release.countDown();
-        Waits.until(
+        TestWaits.until(
                 () -> catchThrowable(
                                 () -> UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(address), host.upgrader)
                                         .close(false))
@@ -236,7 +237,7 @@ class UpgradeTest {
 
     @Test
     void aConnectionThatHasUsedUrgentDataStaysOnTcp() throws Exception {
-        Host host = host();
+        SocketHost host = host();
         ServerSocketChannel listener = closeLater(host().listen());
         SocketChannel client = closeLater(host.connect(listener));
         client.socket().sendUrgentData(1);
@@ -248,16 +249,16 @@ class UpgradeTest {
     /** Both directions stream from the first moment, in each style of I/O, so the upgrade meets every state of a connection. */
     @ParameterizedTest
     @CsvSource({"SHM,60", "UDP,8"})
-    void noByteIsLostToAnUpgradeInMidStream(Implementation implementation, int connections) throws Exception {
-        Host clientHost = closeLater(implementation.newHost());
-        Host serverHost = closeLater(implementation.newHost());
+    void noByteIsLostToAnUpgradeInMidStream(SocketImplementation implementation, int connections) throws Exception {
+        SocketHost clientHost = closeLater(implementation.newHost());
+        SocketHost serverHost = closeLater(implementation.newHost());
         ServerSocketChannel listener = closeLater(serverHost.listen());
         for (int seed = 1; seed <= connections; seed++) {
             long upgrades = seed;
             try (SocketChannel client = clientHost.connect(listener);
                     SocketChannel server = listener.accept()) {
                 BooleanSupplier isUpgraded = () -> clientHost.count("connections.upgraded") == upgrades;
-                Waits.Call<long[]> atClient = new Traffic(client, seed, isUpgraded).start();
+                TestWaits.Call<long[]> atClient = new Traffic(client, seed, isUpgraded).start();
                 long[] atServer = new Traffic(server, -seed, isUpgraded).start().result();
                 assertThat(atClient.result()).as("seed %d", seed).containsExactly(atServer[1], atServer[0]);
             }
@@ -284,8 +285,8 @@ class UpgradeTest {
         }
 
         /** The result is the bytes written and the bytes read. */
-        Waits.Call<long[]> start() {
-            return Waits.start(() -> {
+        TestWaits.Call<long[]> start() {
+            return TestWaits.start(() -> {
                 if (random.nextBoolean()) runBlocking();
                 else runOnSelector();
                 return new long[] {written, read};
@@ -293,7 +294,7 @@ class UpgradeTest {
         }
 
         private void runBlocking() throws Exception {
-            Waits.Call<Boolean> writing = Waits.start(() -> {
+            TestWaits.Call<Boolean> writing = TestWaits.start(() -> {
                 while (writeSome()) {}
                 return true;
             });
@@ -313,7 +314,7 @@ class UpgradeTest {
         }
 
         private boolean writeSome() throws IOException {
-            written += channel.write(ByteBuffer.wrap(Bytes.at(written, 1 + random.nextInt(maxBytes))));
+            written += channel.write(ByteBuffer.wrap(PatternBytes.at(written, 1 + random.nextInt(maxBytes))));
             if (!isUpgraded.getAsBoolean() || --writesLeft > 0) return true;
             channel.shutdownOutput();
             return false;
@@ -322,7 +323,7 @@ class UpgradeTest {
         private boolean readSome() throws IOException {
             ByteBuffer target = ByteBuffer.allocate(1 + random.nextInt(4 * maxBytes));
             if (channel.read(target) < 0) return false;
-            assertThat(target.flip().mismatch(ByteBuffer.wrap(Bytes.at(read, target.limit()))))
+            assertThat(target.flip().mismatch(ByteBuffer.wrap(PatternBytes.at(read, target.limit()))))
                     .as("at %d", read)
                     .isEqualTo(-1);
             read += target.limit();
@@ -333,25 +334,25 @@ class UpgradeTest {
     /** A client writes and closes around the time of its upgrade, while the server answers. */
     @Test
     void noByteIsLostToACloseDuringAnUpgrade() throws Exception {
-        Host clientHost = host();
+        SocketHost clientHost = host();
         ServerSocketChannel listener = closeLater(host().listen());
         var random = new Random(1);
         for (int i = 0; i < 200; i++) {
             SocketChannel client = closeLater(clientHost.connect(listener));
             SocketChannel server = closeLater(listener.accept());
             SocketChannel writer = i % 2 == 0 ? client : server;
-            Waits.Call<byte[]> reading = Waits.start(() -> (writer.equals(client) ? server : client)
+            TestWaits.Call<byte[]> reading = TestWaits.start(() -> (writer.equals(client) ? server : client)
                     .socket()
                     .getInputStream()
                     .readAllBytes());
             int length = 65_000 + random.nextInt(3_000);
             for (int sent = 0; sent < length; sent += 100)
-                Bytes.write(writer, Bytes.at(sent, Math.min(100, length - sent)));
+                PatternBytes.write(writer, PatternBytes.at(sent, Math.min(100, length - sent)));
             writer.close();
-            assertThat(reading.result()).isEqualTo(Bytes.of(length));
+            assertThat(reading.result()).isEqualTo(PatternBytes.of(length));
             client.close();
         }
-        Waits.until(
+        TestWaits.until(
                 () -> clientHost.upgrader.counters.snapshot().entrySet().stream()
                                 .filter(counter -> counter.getKey().matches("connections\\.(upgraded|tcp.*)"))
                                 .mapToLong(Map.Entry::getValue)

@@ -13,9 +13,9 @@ import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
 
 /** The sockets of one process, as a test sees them: the JDK's, or ours with variables of their own. */
-final class Host implements AutoCloseable {
+final class SocketHost implements AutoCloseable {
     static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
-    static final Host PLAIN = new Host();
+    static final SocketHost PLAIN = new SocketHost();
 
     final SocketUpgrader upgrader;
     final SelectorProvider provider;
@@ -23,14 +23,14 @@ final class Host implements AutoCloseable {
     final ServerSocketFactory serverSockets;
     final List<String> log = new CopyOnWriteArrayList<>();
 
-    private Host() {
+    private SocketHost() {
         upgrader = null;
         provider = SelectorProvider.provider();
         sockets = SocketFactory.getDefault();
         serverSockets = ServerSocketFactory.getDefault();
     }
 
-    Host(Map<String, String> variables) {
+    SocketHost(Map<String, String> variables) {
         upgrader = new SocketUpgrader(JdkSockets.PUBLIC, new SocketsOptions(variables), log::add);
         provider = new VerbenaSelectorProvider(upgrader);
         sockets = new VerbenaSocketFactory(upgrader);
@@ -42,7 +42,7 @@ final class Host implements AutoCloseable {
     }
 
     void awaitCount(String counter, long value) {
-        Waits.until(
+        TestWaits.until(
                 () -> count(counter) >= value,
                 () -> counter + " = " + value + " in " + upgrader.counters.snapshot() + log);
     }

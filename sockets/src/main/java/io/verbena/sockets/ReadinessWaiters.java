@@ -9,7 +9,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /** The threads and the selection keys that wait for one connection, other than in the JDK's socket. Thread-safe. */
-final class Waiters {
+final class ReadinessWaiters {
     private final List<Runnable> keys = new CopyOnWriteArrayList<>();
     private final Queue<Thread> threads = new ConcurrentLinkedQueue<>();
 

@@ -3,7 +3,7 @@ package io.verbena.sockets;
 import java.util.Map;
 
 /** The sockets on which the contract runs. */
-enum Implementation {
+enum SocketImplementation {
     JDK(null),
     /** Ours, on a connection that stays on TCP. */
     TCP("tcp"),
@@ -13,12 +13,12 @@ enum Implementation {
 
     private final String device;
 
-    Implementation(String device) {
+    SocketImplementation(String device) {
         this.device = device;
     }
 
-    Host newHost() {
-        return device == null ? Host.PLAIN : new Host(Map.of("VERBENA_DEVICE", device));
+    SocketHost newHost() {
+        return device == null ? SocketHost.PLAIN : new SocketHost(Map.of("VERBENA_DEVICE", device));
     }
 
     boolean upgrades() {

@@ -7,7 +7,7 @@ import java.nio.ByteBuffer;
  * What carries a connection's bytes after the upgrade. No call blocks. One thread at a time reads and one writes, and
  * any thread may make the other calls. A closed link counts as readable and writable, and its reads and writes throw.
  */
-interface Link {
+interface ConnectionLink {
     /** Returns the device's name, for the log. */
     String device();
 
@@ -36,7 +36,7 @@ interface Link {
     /** Lets a thread that spins for this link do the link's work. */
     default void poll() {}
 
-    /** Returns whether a reader sleeps on the TCP connection. Otherwise the link signals its {@link Waiters}. */
+    /** Returns whether a reader sleeps on the TCP connection. Otherwise the link signals its {@link ReadinessWaiters}. */
     boolean usesDoorbells();
 
     /** Has the next arrival wake a reader. The caller checks {@link #isReadable} once more before it sleeps. */

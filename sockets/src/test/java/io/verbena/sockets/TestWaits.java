@@ -13,7 +13,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 
 /** Waits for what another thread does, with a deadline. */
-final class Waits {
+final class TestWaits {
     private static final Duration TIMEOUT = Duration.ofSeconds(Long.getLong("verbena.test.timeout", 60));
 
     @FunctionalInterface
@@ -54,7 +54,7 @@ final class Waits {
         }
     }
 
-    private Waits() {}
+    private TestWaits() {}
 
     static void until(Condition condition, Supplier<String> what) {
         long start = System.nanoTime();

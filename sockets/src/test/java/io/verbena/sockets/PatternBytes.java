@@ -5,8 +5,8 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 
 /** Moves bytes whose values follow from their places in a stream, so that a reader can check each. */
-final class Bytes {
-    private Bytes() {}
+final class PatternBytes {
+    private PatternBytes() {}
 
     static byte[] at(long position, int length) {
         var bytes = new byte[length];
@@ -21,13 +21,13 @@ final class Bytes {
     /** Works in both modes. */
     static void write(SocketChannel channel, byte[] bytes) {
         ByteBuffer source = ByteBuffer.wrap(bytes);
-        Waits.until(() -> channel.write(source) >= 0 && !source.hasRemaining(), () -> "room");
+        TestWaits.until(() -> channel.write(source) >= 0 && !source.hasRemaining(), () -> "room");
     }
 
     /** Works in both modes. */
     static byte[] read(SocketChannel channel, int length) {
         ByteBuffer target = ByteBuffer.allocate(length);
-        Waits.until(
+        TestWaits.until(
                 () -> {
                     for (int read = 1; read > 0 && target.hasRemaining(); ) {
                         read = channel.read(target);

@@ -12,7 +12,7 @@ import java.util.function.BooleanSupplier;
  * once, and more of them after each further one, so a program whose peer answers slowly loses next to no processor time.
  * One thread at a time.
  */
-final class Spinner {
+final class AdaptiveSpinner {
     /** Within this time a peer that is running has answered. */
     private static final long ROUND_TRIP_NANOS = 4_000;
 
@@ -32,7 +32,7 @@ final class Spinner {
     private int skipInterval;
     private int waitsToSkip;
 
-    Spinner(long limitNanos) {
+    AdaptiveSpinner(long limitNanos) {
         this.limitNanos = limitNanos;
     }
 
