@@ -69,13 +69,14 @@ class PackageTest {
     }
 
     @Test
-void installingLeavesTheAgentWhereTheManualSays() throws InterruptedException {
-assertThat(run("VERBENA_SOCKETS_LOG=loud $JAVA_HOME/bin/java -javaagent:clone/sockets/target/verbena-sockets.jar -version 2>&1"))
-.anyMatch(line -> line.startsWith("verbena-sockets: "));
-}
+    void installingLeavesTheAgentWhereTheManualSays() throws InterruptedException {
+        String agent = "-javaagent:clone/sockets/target/verbena-sockets.jar";
+        assertThat(run("VERBENA_SOCKETS_LOG=loud $JAVA_HOME/bin/java " + agent + " -version 2>&1"))
+                .anyMatch(line -> line.startsWith("verbena-sockets: "));
+    }
 
-@Test
-void inCiACheckoutWithoutTheLastReleaseFailsTheBuild() throws InterruptedException {
+    @Test
+    void inCiACheckoutWithoutTheLastReleaseFailsTheBuild() throws InterruptedException {
         run("git clone -q --depth 1 file://$PWD/clone shallow");
 
         assertThat(run("CI=true shallow/build 2>&1 || echo failed"))
