@@ -16,9 +16,6 @@ final class ClientUpgrade implements PendingUpgrade, UpgradeAttempt.Listener {
     private static final long FIRST_DELAY_NANOS = MILLISECONDS.toNanos(10);
     private static final long MAX_DELAY_NANOS = SECONDS.toNanos(10);
 
-    /** The delays add up to about two minutes. */
-    private static final int MAX_ATTEMPTS = 20;
-
     // A connection counts as busy after either of these. A stream holds registered memory, so only a busy one gets a
     // stream.
     private static final long BUSY_BYTES = 64 << 10;
@@ -115,7 +112,7 @@ final class ClientUpgrade implements PendingUpgrade, UpgradeAttempt.Listener {
         synchronized (this) {
             isAttempting = false;
             lastFailure = failure;
-            isFinal = !failure.reason.isTemporary() || attempts >= MAX_ATTEMPTS || connection.isClosed();
+            isFinal = attempts >= failure.reason.maxAttempts() || connection.isClosed();
             if (!isFinal) schedule(Math.min(FIRST_DELAY_NANOS << (attempts - 1), MAX_DELAY_NANOS));
         }
         if (isFinal && tryEnd()) upgrader.log.onStayedOnTcp(connection, true, failure);

@@ -1,5 +1,6 @@
 package io.verbena.sockets;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
@@ -45,11 +46,12 @@ final class StreamConnector {
 
     // A server that has no stream to offer is not asked again for each connection.
     private static final long REFUSAL_NANOS = SECONDS.toNanos(30);
+    private static final long NO_ANSWER_NANOS = MILLISECONDS.toNanos(250);
     private static final int MAX_REFUSALS = 1024;
 
     private static final int MAX_HANDSHAKES = 256;
 
-    private record Refusal(UpgradeFailure failure, long at) {}
+    private record Refusal(UpgradeFailure failure, long until) {}
 
     private final SocketUpgrader upgrader;
     private final SequencedMap<InetSocketAddress, Refusal> refusals = new LinkedHashMap<>();
@@ -93,7 +95,7 @@ final class StreamConnector {
         if (!hasDevice()) throw new UpgradeFailure(TcpReason.NO_DEVICE);
         synchronized (refusals) {
             Refusal recent = refusals.get(server);
-            if (recent != null && System.nanoTime() - recent.at < REFUSAL_NANOS) throw recent.failure;
+            if (recent != null && recent.until - System.nanoTime() > 0) throw recent.failure;
         }
         try {
             int port =
@@ -103,7 +105,8 @@ final class StreamConnector {
         } catch (UpgradeFailure | IOException | RdmaException thrown) {
             UpgradeFailure failure = UpgradeFailure.of(thrown);
             synchronized (refusals) {
-                refusals.putLast(server, new Refusal(failure, System.nanoTime()));
+                long nanos = failure.reason == TcpReason.NO_ANSWER ? NO_ANSWER_NANOS : REFUSAL_NANOS;
+                refusals.putLast(server, new Refusal(failure, System.nanoTime() + nanos));
                 if (refusals.size() > MAX_REFUSALS) refusals.pollFirstEntry();
             }
             throw failure;
@@ -121,9 +124,9 @@ final class StreamConnector {
                 }
             }
         } catch (PortUnreachableException _) {
-            return DiscoveryQuery.NO_LISTENER;
+            throw new UpgradeFailure(TcpReason.NO_ANSWER);
         }
-        throw new UpgradeFailure(TcpReason.NO_AGENT, DiscoveryQuery.SILENCE);
+        throw new UpgradeFailure(TcpReason.NO_ANSWER, DiscoveryQuery.SILENCE);
     }
 
     /** The handshake has its own deadline. */

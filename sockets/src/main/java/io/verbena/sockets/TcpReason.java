@@ -12,7 +12,8 @@ enum TcpReason {
     SECRET("the two ends have different secrets"),
     OTHER_USER("the two ends run as different users"),
     NO_DEVICE("the two ends have neither shared memory nor an RDMA device in common"),
-    URGENT_DATA("it uses TCP's urgent data");
+    URGENT_DATA("it uses TCP's urgent data"),
+    NO_ANSWER("no agent with an RDMA device answers on the server's host");
 
     final String explanation;
 
@@ -20,8 +21,14 @@ enum TcpReason {
         this.explanation = explanation;
     }
 
-    /** Returns whether a later attempt may succeed. */
-    boolean isTemporary() {
-        return this == NOT_ACCEPTED || this == BUSY;
+    /** Returns how many attempts a client makes while they fail for this reason. Twenty take about two minutes. */
+    int maxAttempts() {
+        return switch (this) {
+            case NOT_ACCEPTED, BUSY -> 20;
+            // A server that has just started, or is short of processor time, answers within the five seconds that these
+            // take.
+            case NO_ANSWER -> 10;
+            default -> 1;
+        };
     }
 }

@@ -282,7 +282,7 @@ class AgentTest {
     @Tag("system")
     @CsvSource({
         "udp,udp,upgraded to udp",
-        "udp,auto,stays on TCP: the server has no agent",
+        "udp,auto,stays on TCP: no agent with an RDMA device answers",
         "auto,udp,stays on TCP: the two ends have neither"
     })
     void betweenHostsTheEndsFindEachOtherByDatagram(String clientsDevice, String serversDevice, String outcome)
@@ -295,7 +295,20 @@ class AgentTest {
                     .descendants()
                     .sorted(Comparator.comparingLong(ProcessHandle::pid))
                     .toList();
-            connect(on(sleepers.get(1), serversDevice), on(sleepers.getFirst(), clientsDevice), "10.9.0.2");
+            server = start(on(sleepers.get(1), serversDevice), "server");
+            client = start(
+                    on(sleepers.getFirst(), clientsDevice),
+                    "client",
+                    server.child().awaitOutput("listening on "),
+                    "10.9.0.2");
+            server.child().awaitOutput("connected");
+            // The server is too busy for the client's first questions, which must not keep the connection on TCP.
+            server.child().pause();
+            client.child().println("exchange");
+            Thread.sleep(600);
+            server.child().resume();
+            assertThat(ask(server, "exchange")).isEqualTo("true");
+            assertThat(client.child().awaitOutput("exchange ")).isEqualTo("true");
             assertThat(client.child().awaitError(CONNECTION)).contains(outcome);
             exchange();
             client.child().println("write-and-exit");
