@@ -67,17 +67,12 @@ final class RecordRegistry implements ConnectionOwner {
     }
 
     Counters counters() {
-        return Counters.of(
-                Map.<String, LongSupplier>of(
-                        "claims.held",
-                        holders::size,
-                        "bytes.held",
-                        () -> bytes,
-                        "connections.dropped",
-                        () -> dropped,
-                        "handshakes.turned_away",
-                        handshakes::turnedAway),
-                Set.of("claims.held", "bytes.held"));
+        return Counters.builder()
+ .level("claims.held", "Node ids that are claimed", holders::size)
+ .level("bytes.held", "Bytes of the stored records and watches", () -> bytes)
+ .count("connections.dropped", "Connections of nodes that were dismissed or broke the protocol", () -> dropped)
+ .count("handshakes.turned_away", "Callers that were silent, foreign or refused, or went away", handshakes::turnedAway)
+ .build();
     }
 
     /** Ends every connection, and clears all state. The registry may be used again. */

@@ -32,13 +32,13 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Lane implements AutoCloseable {
     static final CounterSchema<Lane> COUNTERS = CounterSchema.<Lane>empty()
-            .count("operations.accepted", it -> it.submitter.accepted)
-            .count("operations.done_in_call", it -> it.submitter.done)
-            .count("operations.failed", it -> it.dispatcher.failures)
-            .count("operations.back_pressured", it -> it.submitter.refused)
-            .count("bytes.accepted", it -> it.submitter.bytesAccepted)
-            .count("immediates.received", it -> it.dispatcher.immediates)
-            .count("breaks", it -> it.dispatcher.breaks);
+            .count("operations.accepted", "Operations accepted", it -> it.submitter.accepted)
+            .count("operations.done_in_call", "Operations that ended within their call", it -> it.submitter.done)
+            .count("operations.failed", "Operations that failed", it -> it.dispatcher.failures)
+            .count("operations.back_pressured", "Attempts that met a full lane", it -> it.submitter.refused)
+            .count("bytes.accepted", "Bytes of the accepted operations", it -> it.submitter.bytesAccepted)
+            .count("immediates.received", "Immediates and doorbells received", it -> it.dispatcher.immediates)
+            .count("breaks", "Times that a lane lost a node", it -> it.dispatcher.breaks);
 
     final LaneState state;
     private final OperationSubmitter submitter;

@@ -1,5 +1,8 @@
 package io.verbena.messaging;
 
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ConnectionGauges;
+
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.channel.RingFrameChannel;
@@ -29,16 +32,17 @@ import org.jspecify.annotations.Nullable;
  */
 final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
-            .count("messages.accepted", ofSenders(it -> it.accepted))
-            .count("messages.succeeded", ofSenders(it -> it.completed - it.failed))
-            .count("messages.failed", ofSenders(it -> it.failed))
-            .count("messages.back_pressured", ofSenders(it -> it.backPressured))
-            .count("messages.received", ofFlows(it -> it.receiver.delivered))
-            .count("bytes.accepted", ofSenders(it -> it.bytesAccepted))
-            .count("bytes.received", ofFlows(it -> it.receiver.bytesDelivered))
-            .level("bytes.held", ofFlows(it -> it.receiver.backlog.memoryBytes()))
-            .count("frames.sent", ofFlows(it -> it.sender.framesSent()))
-            .count("keep_alives.sent", it -> it.keepAlives);
+            .count("messages.accepted", "Messages accepted for sending, requests and replies included", ofSenders(it -> it.accepted))
+            .count("messages.succeeded", "Messages that reached the peer's endpoint", ofSenders(it -> it.completed - it.failed))
+            .count("messages.failed", "Messages that were refused, given up or lost with their connection", ofSenders(it -> it.failed))
+            .count("messages.back_pressured", "Attempts to send that met a full queue", ofSenders(it -> it.backPressured))
+            .count("messages.received", "Messages delivered to this end", ofFlows(it -> it.receiver.delivered))
+            .count("bytes.accepted", "Bytes of the messages accepted for sending", ofSenders(it -> it.bytesAccepted))
+            .count("bytes.received", "Bytes of the messages delivered to this end", ofFlows(it -> it.receiver.bytesDelivered))
+            .level("bytes.held", "Memory for received messages that cannot be delivered yet", ofFlows(it -> it.receiver.backlog.memoryBytes()))
+            .count("frames.sent", "Frames sent, each with one or more records", ofFlows(it -> it.sender.framesSent()))
+            .count("keep_alives.sent", "Checks that a silent peer is alive", it -> it.keepAlives)
+.and(ConnectionGauges.of((it, kind) -> it.isConnectedOn(kind) ? 1 : 0));
 
     // Messaging's fields in the handshake's offer and answer. Each describes the end that sends it.
     static final int FIELD_MAX_MESSAGE_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
@@ -107,6 +111,10 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         String self = '"' + PeerAddress.shortened(from) + '"';
         String node = '"' + PeerAddress.shortened(to) + '"';
         return bytes -> trace.record("message", self, node, bytes);
+    }
+
+    private boolean isConnectedOn(Adapter.Kind kind) {
+        return path != null && !state.hasEnded() && channel().adapter().kind == kind;
     }
 
     ConnectionState state() {

@@ -25,9 +25,9 @@ import org.jspecify.annotations.Nullable;
 final class SessionTable implements PeerConnector.Owner {
     static final CounterSchema<SessionTable> COUNTERS = PeerConnector.COUNTERS
             .<SessionTable>within(it -> it.connector)
-            .level("peers.current", it -> it.current.size())
-            .count("peers.opened", it -> it.opened)
-            .count("peers.failed", it -> it.failed);
+            .level("peers.current", "Peers that are connected or connecting", it -> it.current.size())
+            .count("peers.opened", "Connections that were begun", it -> it.opened)
+            .count("peers.failed", "Connections that broke, or could not be made", it -> it.failed);
 
     final PeerConnector connector;
     final CounterTotals<Session> traffic;

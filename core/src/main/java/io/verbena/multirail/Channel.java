@@ -1,5 +1,8 @@
 package io.verbena.multirail;
 
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ConnectionGauges;
+
 import static io.verbena.multirail.MultirailProtocol.INT;
 
 import io.verbena.base.Counters;
@@ -131,25 +134,26 @@ public final class Channel {
      * chunks.pending}; and {@code reports.sent}.
      */
     public Counters counters() {
-        return SUMMABLE.level(
-                        "round_trip_nanos",
-                        it -> it.ofRails("round_trip_nanos").max().orElse(0))
-                .level("timeout_nanos", it -> it.ofRails("timeout_nanos").max().orElse(0))
+        return SUMMABLE.level("round_trip_nanos", "The longest round-trip time of a rail, in nanoseconds", it -> it.maxOfRails("round_trip_nanos"))
+                .level("timeout_nanos", "The longest retransmission timeout of a rail, in nanoseconds", it -> it.maxOfRails("timeout_nanos"))
                 .of(this);
     }
 
     private static CounterSchema<Channel> summable() {
-        CounterSchema<Channel> schema = CounterSchema.<Channel>empty()
-                .level("chunks.pending", it -> it.sender.pending)
-                .count("reports.sent", it -> it.reports.sent);
-        for (String name :
-                List.of("chunks.sent", "chunks.acknowledged", "chunks.resent", "chunks.duplicates", "timeouts"))
-            schema = schema.count(name, it -> it.ofRails(name).sum());
-        return schema;
+        return Rail.COUNTERS
+                .only("chunks.sent", "chunks.acknowledged", "chunks.resent", "chunks.duplicates", "timeouts")
+                .summedOver(Channel::rails)
+                .level("chunks.pending", "Chunks sent and not yet acknowledged", it -> it.sender.pending)
+                .count("reports.sent", "Reports of what has arrived", it -> it.reports.sent)
+                .and(ConnectionGauges.of((it, kind) -> it.hasRailUpOn(kind) ? 1 : 0));
     }
 
-    private LongStream ofRails(String name) {
-        return rails().stream().mapToLong(rail -> rail.counters().get(name));
+    private boolean hasRailUpOn(Adapter.Kind kind) {
+        return !state.hasEnded() && rails().stream().anyMatch(rail -> rail.isUp() && rail.device.adapter.kind == kind);
+    }
+
+    private long maxOfRails(String name) {
+        return rails().stream().mapToLong(rail -> rail.counters().get(name)).max().orElse(0);
     }
 
     /** Keeps an object of the caller's with this channel. */

@@ -34,11 +34,11 @@ final class MultirailState implements DatagramQueuePair.Receiver {
     private static final long BUSY_NANOS = MILLISECONDS.toNanos(250);
 
     static final CounterSchema<MultirailState> COUNTERS = CounterSchema.<MultirailState>empty()
-            .level("channels.current", it -> it.channels.size())
-            .level("queues.bytes", it -> it.queueMemory.bytes())
-            .count("channels.opened", it -> it.opened)
-            .count("channels.failed", it -> it.failed)
-            .count("handshakes.turned_away", it -> it.handshakes.turnedAway());
+            .level("channels.current", "Channels that are connected or connecting", it -> it.channels.size())
+            .level("queues.bytes", "Registered memory of the endpoint's queues", it -> it.queueMemory.bytes())
+            .count("channels.opened", "Channels that were begun", it -> it.opened)
+            .count("channels.failed", "Channels that broke, or could not be made", it -> it.failed)
+            .count("handshakes.turned_away", "Callers that were silent, foreign or refused, or went away", it -> it.handshakes.turnedAway());
 
     final Context context;
     final ContextState contextState;

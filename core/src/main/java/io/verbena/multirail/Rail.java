@@ -31,19 +31,19 @@ public final class Rail {
 
     private static final long MIN_CHUNKS_PER_WINDOW = 4;
 
-    private static final CounterSchema<Rail> COUNTERS = CounterSchema.<Rail>empty()
-            .count("chunks.sent", it -> it.sent)
-            .count("chunks.acknowledged", it -> it.acknowledged)
-            .count("chunks.resent", it -> it.resent)
-            .count("chunks.duplicates", it -> it.duplicates)
-            .count("timeouts", it -> it.timeouts)
-            .count("drops", it -> it.drops)
-            .count("windows.bound", it -> it.windowsBound)
-            .level("chunks.pending", it -> it.pending)
-            .level("round_trip_nanos", it -> it.rtt.smoothedNanos())
-            .level("timeout_nanos", it -> it.rtt.timeoutNanos())
-            .level("window_bytes", it -> it.congestion.windowBytes())
-            .level("chunk_bytes", Rail::chunkBytes);
+    static final CounterSchema<Rail> COUNTERS = CounterSchema.<Rail>empty()
+            .count("chunks.sent", "Chunks sent", it -> it.sent)
+            .count("chunks.acknowledged", "Chunks that the peer has acknowledged", it -> it.acknowledged)
+            .count("chunks.resent", "Chunks sent again", it -> it.resent)
+            .count("chunks.duplicates", "Chunks that arrived again", it -> it.duplicates)
+            .count("timeouts", "Retransmission timeouts", it -> it.timeouts)
+            .count("drops", "Times that the rail was taken out of use", it -> it.drops)
+            .count("windows.bound", "Memory windows bound for the peer", it -> it.windowsBound)
+            .level("chunks.pending", "Chunks sent and not yet acknowledged", it -> it.pending)
+            .level("round_trip_nanos", "The smoothed round-trip time, in nanoseconds", it -> it.rtt.smoothedNanos())
+            .level("timeout_nanos", "The retransmission timeout, in nanoseconds", it -> it.rtt.timeoutNanos())
+            .level("window_bytes", "The congestion window", it -> it.congestion.windowBytes())
+            .level("chunk_bytes", "The present size of a chunk", Rail::chunkBytes);
 
     final Channel channel;
     final RailDevice device;

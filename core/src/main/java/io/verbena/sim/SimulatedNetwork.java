@@ -26,7 +26,7 @@ final class SimulatedNetwork {
     record Direction(Device from, Device to) {}
 
     final DeviceCounters counters = new DeviceCounters();
-    final AtomicLong overflowed = counters.newCounter("dropped.queue_full");
+    final AtomicLong overflowed = counters.newCounter("dropped.queue_full", "Packets dropped at a full queue");
     final Map<Gid, SimulatedDevice> devices = new LinkedHashMap<>();
     final Set<Direction> cuts = new HashSet<>();
     final Map<Direction, Long> stalledUntil = new HashMap<>();
@@ -34,14 +34,14 @@ final class SimulatedNetwork {
     final List<Consumer<SimulatedPacket>> observers = new ArrayList<>();
     Conditions conditions = Conditions.defaults();
 
-    private final AtomicLong sent = counters.newCounter("packets.sent");
-    private final AtomicLong duplicated = counters.newCounter("packets.duplicated");
-    private final AtomicLong corrupted = counters.newCounter("packets.corrupted");
-    private final AtomicLong reordered = counters.newCounter("packets.reordered");
-    private final AtomicLong stalled = counters.newCounter("packets.stalled");
-    private final AtomicLong lost = counters.newCounter("dropped.lost");
-    private final AtomicLong chosen = counters.newCounter("dropped.chosen");
-    private final AtomicLong unreachable = counters.newCounter("dropped.unreachable");
+    private final AtomicLong sent = counters.newCounter("packets.sent", "Packets given to the network");
+    private final AtomicLong duplicated = counters.newCounter("packets.duplicated", "Packets that were delivered twice");
+    private final AtomicLong corrupted = counters.newCounter("packets.corrupted", "Packets that were corrupted");
+    private final AtomicLong reordered = counters.newCounter("packets.reordered", "Packets that were delayed past later ones");
+    private final AtomicLong stalled = counters.newCounter("packets.stalled", "Packets that waited for a stalled link");
+    private final AtomicLong lost = counters.newCounter("dropped.lost", "Packets lost at random");
+    private final AtomicLong chosen = counters.newCounter("dropped.chosen", "Packets that the test's own rule dropped");
+    private final AtomicLong unreachable = counters.newCounter("dropped.unreachable", "Packets for an address that could not be reached");
     private final VirtualClock clock;
     private final RandomGenerator random;
 

@@ -1,5 +1,7 @@
 package io.verbena.stream;
 
+import io.verbena.internal.pool.Adapter;
+
 import io.verbena.base.Counters;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.metrics.WireTrace;
@@ -466,6 +468,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         pending = null;
         dataPath = chosen;
         path = chosenPath;
+counters.device = Adapter.Kind.of(chosenPath.device());
         localAddress = tcp.localSocketAddress();
         remoteAddress = tcp.remoteSocketAddress();
         state = ConnectionState.CONNECTED;
@@ -484,8 +487,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         boolean wasDelivering = isDelivering();
         failure = cause;
         state = cause == null ? ConnectionState.CLOSED : ConnectionState.FAILED;
-        closeDeadline.stop();
-        if (pending != null) pending.cancel();
+        counters.device = null;
+closeDeadline.stop();
+if (pending != null) pending.cancel();
         pending = null;
         if (dataPath != null) dataPath.disconnect(isOrderly && cause == null);
         if (cause != null) shared.onFailed(remoteAddress, cause);

@@ -123,7 +123,7 @@ public final class Context implements AutoCloseable {
         return new Lease(contextState, contextState.leases.register(segment), 0, segment.byteSize());
     }
 
-    /** Returns the counters {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
+    /** Returns the pool's counters: {@code pool.leased_bytes}, {@code .mapped_bytes}, {@code .max_bytes} and {@code .shortages}. */
     public Counters counters() {
         return ContextState.COUNTERS.of(contextState);
     }

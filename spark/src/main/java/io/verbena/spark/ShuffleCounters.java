@@ -41,17 +41,18 @@ final class ShuffleCounters {
     }
 
     Counters asCounters() {
-        return Counters.of(Map.<String, LongSupplier>ofEntries(
-                entry("blocks.fetched", blocksFetched::sum),
-                entry("blocks.diverted", blocksDiverted::sum),
-                entry("bytes.fetched", bytesFetched::sum),
-                entry("bytes.served", bytesServed::sum),
-                entry("bytes.on_heap", bytesOnHeap::sum),
-                entry("bytes.received", this::bytesReceived),
-                entry("requests.sent", requestsSent::sum),
-                entry("fetches.active", fetchesActive::sum),
-                entry("pool.leased_bytes", () -> pool.get("pool.leased_bytes")),
-                entry("pool.peak_bytes", this::updatePeakPoolBytes),
-                entry("pool.shortages", () -> pool.get("pool.shortages"))));
+        return Counters.builder()
+                .count("blocks.fetched", "Whole blocks that came over RDMA", blocksFetched::sum)
+                .count("blocks.diverted", "Blocks that were left to Spark's own path", blocksDiverted::sum)
+                .count("bytes.fetched", "Bytes of the fetched blocks", bytesFetched::sum)
+                .count("bytes.served", "Bytes of blocks that were sent", bytesServed::sum)
+                .count("bytes.on_heap", "Bytes of replies that were copied to the heap", bytesOnHeap::sum)
+                .level("bytes.received", "Bytes that the present connections have delivered", this::bytesReceived)
+                .count("requests.sent", "Requests for blocks", requestsSent::sum)
+                .level("fetches.active", "Spark's fetches that are under way", fetchesActive::sum)
+                .level("pool.leased_bytes", pool.description("pool.leased_bytes"), () -> pool.get("pool.leased_bytes"))
+                .level("pool.peak_bytes", "The most that the pool has mapped", this::updatePeakPoolBytes)
+                .count("pool.shortages", pool.description("pool.shortages"), () -> pool.get("pool.shortages"))
+                .build();
     }
 }

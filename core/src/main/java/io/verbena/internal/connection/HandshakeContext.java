@@ -13,14 +13,14 @@ import org.jspecify.annotations.Nullable;
 /** What all handshakes of one endpoint share, and the counts of those that made no connection. */
 public final class HandshakeContext {
     static final CounterSchema<HandshakeContext> COUNTERS = CounterSchema.<HandshakeContext>empty()
-            .count("handshakes.malformed", it -> it.malformed)
-            .count("handshakes.misdirected", it -> it.misdirected)
-            .count("handshakes.refused", it -> it.refused)
-            .count("handshakes.deferred", it -> it.deferred)
-            .count("handshakes.expired", it -> it.expired)
-            .count("handshakes.unsent", it -> it.unsent)
-            .count("handshakes.turned_away", it -> it.turnedAway)
-            .level("handshakes.unconfirmed", it -> it.unconfirmed);
+            .count("handshakes.malformed", "Handshake datagrams that could not be read", it -> it.malformed)
+            .count("handshakes.misdirected", "Handshake messages for another endpoint", it -> it.misdirected)
+            .count("handshakes.refused", "Callers that were refused, for example for a wrong secret or at maxPeers", it -> it.refused)
+            .count("handshakes.deferred", "Hello datagrams dropped at the cap on handshakes, which their callers repeat", it -> it.deferred)
+            .count("handshakes.expired", "Incoming handshakes that timed out, or were evicted at a cap", it -> it.expired)
+            .count("handshakes.unsent", "Handshake datagrams that could not be sent", it -> it.unsent)
+            .count("handshakes.turned_away", "Callers by TCP that were silent, foreign or refused, or went away", it -> it.turnedAway)
+            .level("handshakes.unconfirmed", "Incoming handshakes that are under way", it -> it.unconfirmed);
 
     public final EventLoop loop;
     public final HandshakeCredentials self;

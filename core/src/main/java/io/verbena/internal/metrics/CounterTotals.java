@@ -24,15 +24,13 @@ public final class CounterTotals<T> {
 
     public synchronized void remove(T owner) {
         if (!liveOwners.remove(owner)) return;
-        schema.readers.forEach((name, reader) -> {
-            if (!schema.levels.contains(name)) removedTotals.merge(name, reader.applyAsLong(owner), Long::sum);
-        });
+        for (CounterSchema.Definition<T> counter : schema.definitions) {
+            if (!counter.isLevel()) removedTotals.merge(counter.name(), counter.reader().applyAsLong(owner), Long::sum);
+        }
     }
 
     public Counters counters() {
-        Map<String, LongSupplier> sums = new HashMap<>();
-        schema.readers.forEach((name, reader) -> sums.put(name, () -> sum(name, reader)));
-        return Counters.of(sums, schema.levels);
+        return schema.readBy(counter -> sum(counter.name(), counter.reader()));
     }
 
     private synchronized long sum(String name, ToLongFunction<T> reader) {

@@ -32,7 +32,7 @@ public final class Adapter {
         TCP,
         UDP;
 
-        static Kind of(String deviceName) {
+        public static Kind of(String deviceName) {
             return switch (deviceName) {
                 case "shm" -> SHM;
                 case TcpDevice.NAME -> TCP;

@@ -279,19 +279,18 @@ public final class Adapters {
 
     /** Returns the sums over the devices of a kind, those that open later included. */
     public Counters countersOf(Adapter.Kind kind) {
-        Map<String, LongSupplier> sums = new HashMap<>();
-        countersOfEach(kind)
-                .flatMap(counters -> counters.names().stream())
-                .forEach(name -> sums.put(
-                        name,
-                        () -> countersOfEach(kind)
-                                .filter(counters -> counters.names().contains(name))
-                                .mapToLong(counters -> counters.get(name))
-                                .sum()));
-        Set<String> levels = countersOfEach(kind)
-                .flatMap(counters -> counters.names().stream().filter(counters::isLevel))
-                .collect(Collectors.toSet());
-        return Counters.of(sums, levels);
+        Counters.Builder sums = Counters.builder();
+        for (Counters device : countersOfEach(kind).toList()) {
+            for (String name : device.names()) {
+                LongSupplier sum = () -> countersOfEach(kind)
+                        .filter(counters -> counters.names().contains(name))
+                        .mapToLong(counters -> counters.get(name))
+                        .sum();
+                if (device.isLevel(name)) sums.level(name, device.description(name), sum);
+                else sums.count(name, device.description(name), sum);
+            }
+        }
+        return sums.build();
     }
 
     private Stream<Counters> countersOfEach(Adapter.Kind kind) {

@@ -19,9 +19,10 @@ import org.jspecify.annotations.Nullable;
 /** What a context's transports share: the platform, the devices and the pool. It closes them in order. Thread-safe. */
 public final class ContextState {
     public static final CounterSchema<ContextState> COUNTERS = CounterSchema.<ContextState>empty()
-            .level("pool.leased_bytes", contextState -> contextState.sum(BlockPool::leasedBytes))
-            .level("pool.mapped_bytes", contextState -> contextState.sum(BlockPool::mappedBytes))
-            .count("pool.shortages", contextState -> contextState.sum(BlockPool::shortages));
+            .level("pool.leased_bytes", "Bytes of the pool that are in use", contextState -> contextState.sum(BlockPool::leasedBytes))
+            .level("pool.mapped_bytes", "Bytes that the pool has taken from the system", contextState -> contextState.sum(BlockPool::mappedBytes))
+            .level("pool.max_bytes", "The most that the pool may take, which is the option poolBytes", contextState -> contextState.poolBytes)
+.count("pool.shortages", "Times that the pool had no room for a buffer", contextState -> contextState.sum(BlockPool::shortages));
 
     public final Platform platform;
     public final Adapters adapters;
@@ -44,6 +45,7 @@ public final class ContextState {
     public final BlockPool backlogs;
 
     private final List<BlockPool> shares;
+private final long poolBytes;
 
     /** Maps each child's close action to a check that throws if the child cannot close now. */
     private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
@@ -55,7 +57,8 @@ public final class ContextState {
     public ContextState(
             Platform platform, Adapters adapters, long poolBytes, Duration peerTimeout, @Nullable WireTrace trace) {
         this.peerTimeout = peerTimeout;
-        this.trace = trace;
+        this.poolBytes = poolBytes;
+this.trace = trace;
         this.platform = platform;
         this.adapters = adapters;
         this.failedPaths = new FailedPaths(platform.clock());

@@ -58,7 +58,9 @@ final class SysFs {
             }
         }
         readers.remove("lifespan"); // This file is a setting, not a counter.
-        return Counters.of(readers);
+        Counters.Builder counters = Counters.builder();
+        readers.forEach((name, reader) -> counters.count(name, "The kernel's port counter " + name + ", for all processes", reader));
+        return counters.build();
     }
 
     static Optional<String> whyNodeIsUnusable(String device) {
