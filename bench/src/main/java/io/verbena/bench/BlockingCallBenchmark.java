@@ -4,8 +4,11 @@ import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
 import io.verbena.messaging.EndpointAddress;
 import io.verbena.messaging.ReceivedMessage;
+import io.verbena.messaging.RequestClient;
+import io.verbena.messaging.RequestServer;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.ServerStreamChannel;
+import io.verbena.transport.Context;
 import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -28,8 +31,9 @@ import java.util.concurrent.atomic.LongAdder;
 
 /**
  * Measures blocking requests and replies of 64 bytes between two unpinned processes. The arguments are the transport,
- * which is {@code msg}, {@code stream}, {@code unix} or {@code tcp}, and the number of callers. The server has a thread
- * for each caller. Messaging's callers share one peer, and the others have a connection each. The {@link CommandLoop}'s
+ * which is {@code msg}, {@code service}, {@code stream}, {@code unix} or {@code tcp}, and the number of callers. The
+ * server has a thread for each caller, except for {@code service}, which is a request server and its client. Messaging's
+ * callers share one connection, and the others have one each. The {@link CommandLoop}'s
  * command is {@code SECONDS}, and its answer is the elapsed time divided by the calls of all callers.
  */
 public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
@@ -62,6 +66,7 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
         if (ControlChannel.isFollower()) {
             ControlChannel control = ControlChannel.toLeader();
             if (transport.equals("msg")) serveMessages(callers, control);
+            else if (transport.equals("service")) serveRequests(control);
             else serveChannels(transport, callers, control);
             control.receive();
             return;
@@ -71,6 +76,7 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
                     new BlockingCallBenchmark(ControlChannel.startFollower(BlockingCallBenchmark.class, arguments));
             String address = client.server.receive();
             if (transport.equals("msg")) client.callByMessages(callers, address);
+            else if (transport.equals("service")) client.callByClient(callers, Integer.parseInt(address));
             else client.callByChannels(transport, callers, address);
             return client;
         });
@@ -107,11 +113,34 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
         BlockingEndpoint endpoint = BlockingEndpoint.open();
         BlockingPeer peer = endpoint.connect(EndpointAddress.parse(address));
         ExpectedDevice.check(endpoint.context(), peer.path());
+        startRequesters(callers, peer::request);
+    }
+
+    private static void serveRequests(ControlChannel control) throws IOException {
+        control.send(RequestServer.start(Context.open(), ANY_PORT, ReceivedMessage::toByteArray)
+                .address()
+                .getPort());
+    }
+
+    private void callByClient(int callers, int port) throws InterruptedException {
+        BlockingEndpoint endpoint = BlockingEndpoint.open();
+        RequestClient client =
+                RequestClient.open(endpoint, ANY_PORT.getAddress().getHostAddress(), port);
+        client.request(new byte[BYTES], TIMEOUT).close();
+        ExpectedDevice.check(endpoint.context(), client.peer().orElseThrow().path());
+        startRequesters(callers, client::request);
+    }
+
+    private interface Requester {
+        ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException;
+    }
+
+    private void startRequesters(int callers, Requester requester) {
         for (int i = 0; i < callers; i++) {
             byte[] question = new byte[BYTES];
             startCaller(sequence -> {
                 Payload.write(question, sequence);
-                try (ReceivedMessage reply = peer.request(question, TIMEOUT)) {
+                try (ReceivedMessage reply = requester.request(question, TIMEOUT)) {
                     Payload.check(reply.segment(), 0, BYTES, sequence);
                 }
             });

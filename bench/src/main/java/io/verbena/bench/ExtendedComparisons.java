@@ -25,6 +25,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         new VerbsAndUdpComparisons(measurements).all(),
                         verbs(),
                         messaging(),
+                        new RequestComparisons(measurements).all(),
                         remoteMemory(),
                         multirail(),
                         new StreamComparisons(measurements).all(),

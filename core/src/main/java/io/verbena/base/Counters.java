@@ -1,5 +1,6 @@
 package io.verbena.base;
 
+import java.lang.invoke.VarHandle;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
@@ -8,8 +9,6 @@ import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.LongSupplier;
-
-import java.lang.invoke.VarHandle;
 
 /** Named {@code long} statistics that any thread may read at any time. Later releases may add names. */
 public final class Counters {

@@ -24,7 +24,9 @@ public class RdmaException extends RuntimeException {
         /** The connection has ended. Connect again. */
         DISCONNECTED,
         /** The failure fits no other kind. */
-        FAILED
+        FAILED,
+        /** The server has answered a request with an error. The message ends with the server's reason. */
+        SERVER_ERROR
     }
 
     private final Kind kind;

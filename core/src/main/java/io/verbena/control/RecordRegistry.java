@@ -29,7 +29,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A coordinator's state: which session holds each id, the records, and their watchers. All of it is bounded. */
@@ -68,11 +67,17 @@ final class RecordRegistry implements ConnectionOwner {
 
     Counters counters() {
         return Counters.builder()
- .level("claims.held", "Node ids that are claimed", holders::size)
- .level("bytes.held", "Bytes of the stored records and watches", () -> bytes)
- .count("connections.dropped", "Connections of nodes that were dismissed or broke the protocol", () -> dropped)
- .count("handshakes.turned_away", "Callers that were silent, foreign or refused, or went away", handshakes::turnedAway)
- .build();
+                .level("claims.held", "Node ids that are claimed", holders::size)
+                .level("bytes.held", "Bytes of the stored records and watches", () -> bytes)
+                .count(
+                        "connections.dropped",
+                        "Connections of nodes that were dismissed or broke the protocol",
+                        () -> dropped)
+                .count(
+                        "handshakes.turned_away",
+                        "Callers that were silent, foreign or refused, or went away",
+                        handshakes::turnedAway)
+                .build();
     }
 
     /** Ends every connection, and clears all state. The registry may be used again. */

@@ -3,6 +3,7 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.connection.ConnectionId;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
@@ -15,7 +16,6 @@ import io.verbena.transport.Context;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.Objects;
-import java.util.UUID;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -71,7 +71,7 @@ final class DeviceProber implements PeerConnector.Owner {
     }
 
     @Override
-    public @Nullable String whyNoRoomFor(UUID peer) {
+    public @Nullable String whyNoRoomFor(ConnectionId id) {
         return null;
     }
 

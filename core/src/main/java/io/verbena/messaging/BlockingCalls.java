@@ -3,7 +3,9 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.Lease;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -12,33 +14,91 @@ import org.jspecify.annotations.Nullable;
 
 /** A blocking peer's sends and requests that have not ended. Callers hold the driver's lock. */
 final class BlockingCalls {
+    final InboundRequests inbound;
+    final RequestCounters counters;
+
+    private final BlockingDriver driver;
     private final Peer peer;
     private final BlockingSendQueue messages;
     private final BlockingSendQueue replies;
     private final Map<UUID, BlockingRequest> requests = new HashMap<>();
 
-    BlockingCalls(BlockingDriver driver, Peer peer) {
+    BlockingCalls(BlockingEndpoint endpoint, Peer peer) {
+        this.driver = endpoint.driver;
         this.peer = peer;
         this.messages = new BlockingSendQueue(driver, peer);
         this.replies = new BlockingSendQueue(driver, peer);
+        this.inbound = new InboundRequests(driver, peer, endpoint.endpoint.shared.loop);
+        this.counters = endpoint.newRequestCounters();
+    }
+
+    /** @param what the thing that the peer has failed to do */
+    static RdmaException timedOut(Object peer, String what, Duration timeout) {
+        return new RdmaException(
+                RdmaException.Kind.TIMED_OUT,
+                "%s %s within %s. It may be slow or stuck; check it, or allow longer."
+                        .formatted(peer, what, OptionChecks.time(timeout)));
     }
 
     void send(BlockingSendQueue.Send send, Promise<Long> result) {
-        BlockingSendQueue flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
-        flow.begin(send, result, result::succeed, "did not take a message");
+        begin(send, result);
         peer.session.expectAcknowledgement();
     }
 
+    private void begin(BlockingSendQueue.Send send, Promise<Long> result) {
+        BlockingSendQueue flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
+        flow.begin(send, result, result::succeed);
+        result.onTimeout(send.timeout, () -> result.fail(timedOut(peer, "did not take a message", send.timeout)));
+        if ((send.draft.flags & RecordFormat.REPLY) != 0) inbound.onAnswered(send.draft.id());
+    }
+
+    /** Sends a reply whose result nobody may wait for. If the caller's endpoint refuses it, the caller gets an error. */
+    void answer(BlockingSendQueue.Send send, Promise<Long> result) {
+        begin(send, result);
+        result.whenDone(() -> {
+            if (result.failure() instanceof RdmaException failure && failure.kind() == RdmaException.Kind.REFUSED)
+                answerInPlaceOf(send, failure);
+        });
+    }
+
+    /** An error can be too large for the caller as well, and then goes without its reason. */
+    private void answerInPlaceOf(BlockingSendQueue.Send refused, RdmaException refusal) {
+        boolean wasError = (refused.draft.flags & RecordFormat.ERROR) != 0;
+        if (driver.hasEnded() || (wasError && refused.draft.size() == 0)) return;
+        Draft error = new Draft()
+                .errorReplyTo(refused.draft.id(), wasError ? "" : "The reply was refused. " + refusal.getMessage());
+        answer(new BlockingSendQueue.Send(error, refused.timeout), driver.newPromise());
+    }
+
     void request(BlockingSendQueue.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
-        var id = new UUID(send.draft.idHigh, send.draft.idLow);
+        attempt(send, buffer, reply);
+        counters.track(reply, send.timeout, () -> timedOut(peer, "did not reply", send.timeout));
+    }
+
+    /** Like {@link #request}, for a caller that keeps the deadline and the counts itself. */
+    void attempt(BlockingSendQueue.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
+        UUID id = send.draft.id();
         if (requests.containsKey(id)) {
             throw new IllegalArgumentException(
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
         var request = new BlockingRequest(peer.session, id, reply, buffer);
-        messages.begin(send, reply, _ -> {}, "did not reply");
+        peer.session.forgetCancellation(id);
+        messages.begin(send, reply, _ -> {
+            request.isDelivered = true;
+            cancelIfGivenUp(id, request);
+        });
         requests.put(id, request);
-        reply.whenDone(() -> requests.remove(id));
+        reply.whenDone(() -> {
+            requests.remove(id);
+            cancelIfGivenUp(id, request);
+        });
+    }
+
+    /** The notice waits until the request has been delivered, which it could otherwise overtake. */
+    private void cancelIfGivenUp(UUID id, BlockingRequest request) {
+        if (request.isDelivered && request.reply.isDone() && !request.isAnswered && !requests.containsKey(id))
+            peer.session.cancelRequest(id);
     }
 
     void onResult(long handle, @Nullable RdmaException failure) {

@@ -4,8 +4,11 @@ import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.TcpTarget;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.BlockingLifecycle;
+import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.OrderedCompleter;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.Context;
@@ -15,6 +18,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -24,9 +28,16 @@ import org.jspecify.annotations.Nullable;
  * virtual threads too. It has one thread of its own, which sleeps while there is nothing to do.
  */
 public final class BlockingEndpoint implements AutoCloseable {
-    final Endpoint endpoint;
+    private static final CounterSchema<BlockingEndpoint> COUNTERS = RequestCounters.COUNTERS
+            .<BlockingEndpoint>within(it -> it.requests)
+            .level("inbox.depth", "Messages that have arrived and wait to be received", it -> it.inbox.size());
 
-    private final BlockingDriver driver;
+    final Endpoint endpoint;
+    final BlockingDriver driver;
+    final RequestIds requestIds;
+
+    private final RequestCounters requests;
+    private final CounterTotals<BlockingEndpoint> totals;
     private final ReceivedMessageQueue inbox;
     private final BlockingLifecycle lifecycle;
     private final OrderedCompleter receiveOrder = new OrderedCompleter();
@@ -34,7 +45,11 @@ public final class BlockingEndpoint implements AutoCloseable {
     private volatile @Nullable Consumer<BlockingPeer> connectListener;
 
     private BlockingEndpoint(Context context, EndpointOptions options, boolean ownsContext) {
-        BlockingLifecycle.checkHasThreads(InternalAccess.contextState(context));
+        ContextState contextState = InternalAccess.contextState(context);
+        BlockingLifecycle.checkHasThreads(contextState);
+        this.requestIds = new RequestIds(contextState.platform);
+        this.requests = new RequestCounters(contextState, null);
+        this.totals = contextState.counterRegistry.totalsOf("messaging", COUNTERS);
         this.endpoint = new Endpoint(context, options, new Events(), true);
         this.inbox = new ReceivedMessageQueue(endpoint.shared);
         endpoint.shared.isAwaitedReply = reply -> wrap(reply.sender()).calls.awaits(reply);
@@ -42,6 +57,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         this.lifecycle = new BlockingLifecycle(endpoint.pollGuard, "messaging", ownsContext);
         this.driver = lifecycle.driver;
         driver.setDispatcher(inbox);
+        totals.add(this);
         lifecycle.start(() -> {}, this::onReleased);
     }
 
@@ -84,38 +100,71 @@ public final class BlockingEndpoint implements AutoCloseable {
         return driver.call(() -> endpoint.listen(local));
     }
 
-    /** Returns the known peer, or a new one once it has connected. Throws {@link RdmaException} if that fails. */
+    /** See {@link Endpoint#closeListener}. */
+    public boolean closeListener(InetSocketAddress bound) {
+        return driver.call(() -> !driver.hasEnded() && endpoint.closeListener(bound));
+    }
+
+    /**
+     * Returns the shared connection to that endpoint, which is the same for every caller, once it has connected. Throws
+     * {@link RdmaException} if that fails.
+     */
     public BlockingPeer connect(EndpointAddress address) throws InterruptedException {
-        return dial(address).await();
+        return dial(address, false).await();
     }
 
     /** Connects to an endpoint that {@link #listen}s. The handshake runs over TCP. */
     public BlockingPeer connect(String host, int port) throws InterruptedException {
-        return dial(host, port).await();
+        return dial(resolve(host, port), false).await();
     }
 
     public CompletableFuture<BlockingPeer> connectAsync(EndpointAddress address) {
-        return dial(address).future();
+        return dial(address, false).future();
     }
 
     /** Only looking up the host name may block. */
     public CompletableFuture<BlockingPeer> connectAsync(String host, int port) {
-        return Promise.futureOf(() -> dial(host, port));
+        return Promise.futureOf(() -> dial(resolve(host, port), false));
     }
 
-    private Promise<BlockingPeer> dial(EndpointAddress address) {
-        return driver.begin(promise -> wrap(endpoint.connect(address)).succeedWhenConnected(promise));
+    /** Returns a new connection, which is the caller's to close. See {@link Endpoint#openConnection(EndpointAddress)}. */
+    public BlockingPeer openConnection(EndpointAddress address) throws InterruptedException {
+        return dial(address, true).await();
     }
 
-    private Promise<BlockingPeer> dial(String host, int port) {
-        TcpTarget target = TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
-        return driver.begin(promise -> endpoint.connect(target)
-                .whenIdentified(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
+    /** Returns a new connection, which is the caller's to close. See {@link Endpoint#openConnection(String, int)}. */
+    public BlockingPeer openConnection(String host, int port) throws InterruptedException {
+        return dial(resolve(host, port), true).await();
+    }
+
+    private TcpTarget resolve(String host, int port) {
+        return TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
+    }
+
+    private Promise<BlockingPeer> dial(EndpointAddress address, boolean isIndependent) {
+        return driver.begin(promise -> succeedWhenConnected(endpoint.connect(address, isIndependent), promise));
+    }
+
+    Promise<BlockingPeer> dial(TcpTarget target, boolean isIndependent) {
+        return driver.begin(promise -> endpoint.connect(target, isIndependent)
+                .whenIdentified(peer -> succeedWhenConnected(peer, promise), promise::fail));
+    }
+
+    /** Nobody else would ever close an independent connection whose caller has given up. */
+    private void succeedWhenConnected(Peer peer, Promise<BlockingPeer> promise) {
+        wrap(peer).succeedWhenConnected(promise);
+        promise.whenDone(() -> {
+            if (promise.isAbandoned() && peer.session.id.isIndependent()) peer.close();
+        });
+    }
+
+    RequestCounters newRequestCounters() {
+        return new RequestCounters(endpoint.shared.contextState, requests);
     }
 
     private BlockingPeer wrap(Peer peer) {
         if (peer.attachment() instanceof BlockingPeer known) return known;
-        var wrapper = new BlockingPeer(driver, endpoint.shared.contextState, peer);
+        var wrapper = new BlockingPeer(this, peer);
         peer.attach(wrapper);
         return wrapper;
     }
@@ -186,9 +235,12 @@ public final class BlockingEndpoint implements AutoCloseable {
         return driver.locked(() -> inbox.take(driver, buffer, isFuture, timeout));
     }
 
-    /** Counts peers and handshakes. Each {@link BlockingPeer} counts its own messages. */
+    /** Counts peers, handshakes, requests and the inbox. Each {@link BlockingPeer} counts its own messages. */
     public Counters counters() {
-        return endpoint.counters();
+        return Counters.builder()
+                .addAll(endpoint.counters())
+                .addAll(COUNTERS.of(this))
+                .build();
     }
 
     /**
@@ -199,11 +251,20 @@ public final class BlockingEndpoint implements AutoCloseable {
      * @return false if some message was still unfinished after {@code timeout}, or on an interrupt
      */
     public boolean shutdown(Duration timeout) {
+        stopAccepting();
+        inbox.awaitFinished(timeout);
+        close();
+        return inbox.isFinished();
+    }
+
+    void stopAccepting() {
         driver.run(() -> {
             if (!driver.hasEnded()) endpoint.stopAccepting();
         });
-        inbox.awaitFinished(timeout);
-        close();
+    }
+
+    /** Returns whether every message has been received, and closed or answered. */
+    boolean hasFinishedAll() {
         return inbox.isFinished();
     }
 
@@ -222,6 +283,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     private void onReleased() {
+        requests.whenIdle(() -> totals.remove(this));
         inbox.close();
         if (inbox.size() == 0) return;
         System.getLogger(BlockingEndpoint.class.getName())
@@ -263,6 +325,11 @@ public final class BlockingEndpoint implements AutoCloseable {
         @Override
         public void onWritable(Peer peer) {
             wrap(peer).calls.retryWaiting();
+        }
+
+        @Override
+        public void onRequestCancelled(Peer peer, UUID id) {
+            wrap(peer).calls.inbound.onCancelled(id);
         }
 
         @Override

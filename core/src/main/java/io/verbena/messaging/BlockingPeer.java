@@ -11,11 +11,11 @@ import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,22 +34,27 @@ public final class BlockingPeer implements AutoCloseable {
     private final ContextState contextState;
     private final Peer peer;
     private final ConnectionWaiters<BlockingPeer> waiters;
-    private final AtomicLong requestCount = new AtomicLong();
-    private final OrderedCompleter resultOrder = new OrderedCompleter();
-    private final long requestIdPrefix;
 
-    BlockingPeer(BlockingDriver driver, ContextState contextState, Peer peer) {
-        this.driver = driver;
-        this.contextState = contextState;
+    private final OrderedCompleter resultOrder = new OrderedCompleter();
+    private final RequestIds requestIds;
+
+    BlockingPeer(BlockingEndpoint endpoint, Peer peer) {
+        this.driver = endpoint.driver;
+        this.contextState = endpoint.endpoint.shared.contextState;
         this.peer = peer;
-        this.calls = new BlockingCalls(driver, peer);
+        this.calls = new BlockingCalls(endpoint, peer);
         this.waiters = new ConnectionWaiters<>(driver, this);
-        this.requestIdPrefix = contextState.platform.random().nextLong();
+        this.requestIds = endpoint.requestIds;
     }
 
     /** Returns the remote endpoint's identity. */
     public UUID identity() {
         return peer.identity();
+    }
+
+    /** See {@link Peer#remoteHost}. */
+    public Optional<InetAddress> remoteHost() {
+        return peer.remoteHost();
     }
 
     public ConnectionState state() {
@@ -65,8 +70,12 @@ public final class BlockingPeer implements AutoCloseable {
         return peer.path().orElseThrow();
     }
 
+    /** Counts this connection's messages, and the requests that were made through this object. */
     public Counters counters() {
-        return peer.counters();
+        return Counters.builder()
+                .addAll(peer.counters())
+                .addAll(RequestCounters.COUNTERS.of(calls.counters))
+                .build();
     }
 
     public void send(byte[] bytes, Duration timeout) throws InterruptedException {
@@ -90,7 +99,8 @@ public final class BlockingPeer implements AutoCloseable {
     /** The future gives the send's handle. One peer's futures complete one after another, in the order of the sends. */
     public CompletableFuture<Long> sendAsync(Draft draft, Duration timeout) {
         var send = new BlockingSendQueue.Send(draft.shareable(), timeout);
-        return send.awaitRoom(beginSend(send)).future(resultOrder);
+        Promise<Long> result = beginSend(send);
+        return BlockingSendQueue.awaitRoom(send.room, result).future(resultOrder);
     }
 
     private Promise<Long> beginSend(BlockingSendQueue.Send send) {
@@ -98,18 +108,23 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException {
-        return beginRequest(newRequest(new Draft().add(bytes), timeout), null).await();
+        return requestOwn(new Draft().add(bytes), null, timeout);
     }
 
-    /** Sends a request, and returns its reply. A reply that comes too late is dropped. */
+    /**
+     * Sends a request, and returns its reply. The server sees the timeout, and hears if the request is given up. A reply
+     * that comes too late is dropped.
+     *
+     * @throws RdmaException of kind {@code SERVER_ERROR} if the server answers with an error
+     */
     public ReceivedMessage request(Draft draft, Duration timeout) throws InterruptedException {
-        return beginRequest(newRequest(draft.shareable(), timeout), null).await();
+        return requestOwn(draft.shareable(), null, timeout);
     }
 
     /** Like {@link #requestAsync(Draft, Lease, Duration)}, but waits for the reply. */
     public ReceivedMessage request(Draft draft, Lease buffer, Duration timeout) throws InterruptedException {
         ReceivedMessage.checkWritable(buffer, contextState);
-        return beginRequest(newRequest(draft.shareable(), timeout), buffer).await();
+        return requestOwn(draft.shareable(), buffer, timeout);
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(byte[] bytes, Duration timeout) {
@@ -117,8 +132,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
-        BlockingSendQueue.Send send = newRequest(draft.shareable(), timeout);
-        return send.awaitRoom(beginRequest(send, null)).future();
+        return requestOwnAsync(draft.shareable(), null, timeout);
     }
 
     /**
@@ -132,20 +146,45 @@ public final class BlockingPeer implements AutoCloseable {
      */
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
         ReceivedMessage.checkWritable(buffer, contextState);
-        BlockingSendQueue.Send send = newRequest(draft.shareable(), timeout);
-        return send.awaitRoom(beginRequest(send, buffer)).future();
+        return requestOwnAsync(draft.shareable(), buffer, timeout);
     }
 
     /** Takes over a draft that no user has. */
-    private BlockingSendQueue.Send newRequest(Draft draft, Duration timeout) {
-        UUID id = (draft.flags & RecordFormat.HAS_ID) != 0
-                ? new UUID(draft.idHigh, draft.idLow)
-                : new UUID(requestIdPrefix, requestCount.incrementAndGet());
-        return new BlockingSendQueue.Send(draft.request(id), timeout);
+    private ReceivedMessage requestOwn(Draft draft, @Nullable Lease buffer, Duration timeout)
+            throws InterruptedException {
+        long now = contextState.platform.nanoTime();
+        var send = new BlockingSendQueue.Send(requestIds.toRequest(draft, timeout, now), timeout);
+        return calls.counters.await(beginRequest(send, buffer), now);
+    }
+
+    private CompletableFuture<ReceivedMessage> requestOwnAsync(Draft draft, @Nullable Lease buffer, Duration timeout) {
+        long now = contextState.platform.nanoTime();
+        var send = new BlockingSendQueue.Send(requestIds.toRequest(draft, timeout, now), timeout);
+        Promise<ReceivedMessage> reply = beginRequest(send, buffer);
+        return calls.counters.future(BlockingSendQueue.awaitRoom(send.room, reply), now);
     }
 
     private Promise<ReceivedMessage> beginRequest(BlockingSendQueue.Send send, @Nullable Lease buffer) {
         return driver.begin(reply -> calls.request(send, buffer, reply));
+    }
+
+    /**
+     * Sends a {@link RequestServer}'s reply. A small one has been copied once it is queued, so only a large one is waited
+     * for. A failure reaches the request's caller, as an error or as the end of its connection.
+     */
+    void answer(Draft reply, Duration timeout) {
+        var send = new BlockingSendQueue.Send(reply, timeout);
+        try {
+            Promise<Long> result = driver.begin(promise -> {
+                calls.answer(send, promise);
+                // The next poll may be as far off as the end of this thread's next handler.
+                peer.flush();
+            });
+            if (reply.size() > Endpoint.EAGER_BYTES) result.await();
+            else BlockingSendQueue.awaitRoom(send.room, result);
+        } catch (InterruptedException | RdmaException | IllegalStateException _) {
+            // The server is stopping, or the caller has gone or has been told.
+        }
     }
 
     /** Completes when the connection has ended in any way, and every send has its result. */
@@ -164,6 +203,7 @@ public final class BlockingPeer implements AutoCloseable {
 
     void onDisconnected() {
         calls.onDisconnected();
+        calls.inbound.onDisconnected();
         waiters.onDisconnected(peer.failure().orElseGet(PollGuard::closed));
     }
 

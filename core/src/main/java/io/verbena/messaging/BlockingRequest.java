@@ -1,6 +1,11 @@
 package io.verbena.messaging;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.util.PrintableText;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.util.UUID;
@@ -9,6 +14,9 @@ import org.jspecify.annotations.Nullable;
 /** A blocking peer's request that awaits its reply, and the buffer for that. Callers hold the driver's lock. */
 final class BlockingRequest {
     final Promise<ReceivedMessage> reply;
+
+    boolean isDelivered;
+    boolean isAnswered;
 
     private final @Nullable Lease buffer;
     private boolean isLent;
@@ -34,6 +42,17 @@ final class BlockingRequest {
     }
 
     void onReply(Message message, BlockingPeer sender) {
+        isAnswered = true;
+        if (message.isError()) {
+            byte[] reason = message.segment()
+                    .asSlice(0, Math.min(message.size(), RecordFormat.MAX_REASON_BYTES))
+                    .toArray(JAVA_BYTE);
+            reply.fail(new RdmaException(
+                    RdmaException.Kind.SERVER_ERROR,
+                    "%s has answered with an error: %s"
+                            .formatted(sender, PrintableText.oneLineOf(new String(reason, UTF_8)))));
+            return;
+        }
         if (buffer != null && message.size() <= buffer.size()) {
             MemorySegment bytes = message.segment();
             if (bytes.address() != buffer.segment().address()) buffer.segment().copyFrom(bytes);

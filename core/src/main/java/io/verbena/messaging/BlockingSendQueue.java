@@ -3,7 +3,6 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.Promise;
-import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
@@ -17,11 +16,12 @@ final class BlockingSendQueue {
     /** One message or request. Its caller makes it before taking the lock. */
     static final class Send {
         final Draft draft;
-        private final Duration timeout;
+        final Duration timeout;
         private Promise<?> outcome;
         private LongConsumer onSent;
         /** Exists only if the send has met back pressure, and succeeds when the send no longer waits. */
-        private @Nullable Promise<Boolean> room;
+        @Nullable
+        Promise<Boolean> room;
 
         private long handle = Peer.BACK_PRESSURED;
         private boolean hasResult;
@@ -32,17 +32,9 @@ final class BlockingSendQueue {
             this.timeout = timeout;
         }
 
-        /** Blocks, without the lock, while the peer's queue is full. An interrupt abandons {@code begun}. */
-        <T> Promise<T> awaitRoom(Promise<T> begun) {
-            try {
-                if (room != null) room.await();
-            } catch (InterruptedException _) {
-                begun.abandon();
-                Thread.currentThread().interrupt();
-            } catch (RdmaException _) {
-                // The endpoint has closed, which the send's own promise reports.
-            }
-            return begun;
+        /** Returns whether the peer has taken the message into its queue, after which it may have been delivered. */
+        boolean wasAccepted() {
+            return handle != Peer.BACK_PRESSURED;
         }
 
         private void onWaitOver() {
@@ -62,8 +54,21 @@ final class BlockingSendQueue {
         this.peer = peer;
     }
 
-    /** @param timeoutText what the peer failed to do, for the message of a timeout */
-    void begin(Send send, Promise<?> outcome, LongConsumer onSent, String timeoutText) {
+    /** Blocks, without the lock, until there is room in the peer's queue. An interrupt abandons {@code begun}. */
+    static <T> Promise<T> awaitRoom(@Nullable Promise<Boolean> room, Promise<T> begun) {
+        try {
+            if (room != null) room.await();
+        } catch (InterruptedException _) {
+            begun.abandon();
+            Thread.currentThread().interrupt();
+        } catch (RdmaException _) {
+            // The endpoint has closed, which the send's own promise reports.
+        }
+        return begun;
+    }
+
+    /** The caller gives {@code outcome} its deadline. */
+    void begin(Send send, Promise<?> outcome, LongConsumer onSent) {
         send.outcome = outcome;
         send.onSent = onSent;
         // The message leaves first, so that the rest overlaps with its way to the peer. If the draft's memory cannot be
@@ -73,12 +78,6 @@ final class BlockingSendQueue {
             waiting.add(send);
         }
         outcome.whenDone(() -> forget(send));
-        outcome.onTimeout(
-                send.timeout,
-                () -> outcome.fail(new RdmaException(
-                        RdmaException.Kind.TIMED_OUT,
-                        "%s %s within %s. It may be slow or stuck; check it, or allow longer."
-                                .formatted(peer, timeoutText, OptionChecks.time(send.timeout)))));
     }
 
     /** Returns false under back pressure. */
@@ -99,7 +98,7 @@ final class BlockingSendQueue {
     private void forget(Send send) {
         if (send.room != null) waiting.remove(send);
         send.onWaitOver();
-        if (send.handle == Peer.BACK_PRESSURED || send.hasResult) return;
+        if (!send.wasAccepted() || send.hasResult) return;
         // A request can be answered before it has arrived whole, if the peer knows its id.
         peer.session.withdraw(
                 send.handle,

@@ -58,6 +58,11 @@ final class DeferredRecordBuffer {
         return true;
     }
 
+    /** Overwrites a word of the record that was added last, which has this header. */
+    void setInLast(long header, int offset, long word) {
+        memory.set(RecordFormat.WORD, tail - (long) RecordFormat.recordBytes(header) + offset, word);
+    }
+
     private void allocate() {
         if (!isWide) {
             if (narrow.byteSize() == 0) narrow = allocateNarrow();

@@ -1,5 +1,8 @@
 package io.verbena.messaging;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
@@ -7,6 +10,7 @@ import io.verbena.internal.util.Threads;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Objects;
 import java.util.UUID;
@@ -30,6 +34,9 @@ public final class Draft {
     int flags;
     long idHigh;
     long idLow;
+    /** When a request's caller gives up, by this end's clock, if the flags have a timeout. */
+    long deadline;
+
     private long size;
 
     /** Creates an empty message. */
@@ -72,6 +79,28 @@ public final class Draft {
     public Draft replyTo(long high, long low) {
         flags = RecordFormat.REPLY;
         return id(high, low);
+    }
+
+    /**
+     * Replaces this message with an error in answer to the request with this id. A blocking caller's request fails with
+     * the kind {@code SERVER_ERROR} and the reason, of which the first 4,096 bytes are sent.
+     */
+    public Draft errorReplyTo(UUID id, String reason) {
+        byte[] text = reason.getBytes(UTF_8);
+        clear().replyTo(id).flags |= RecordFormat.ERROR;
+        return add(MemorySegment.ofArray(text), 0, Math.min(text.length, RecordFormat.MAX_REASON_BYTES));
+    }
+
+    /** Makes this message a request whose caller waits from {@code now}. It gets {@code defaultId} if it has no id. */
+    Draft requestWithin(Duration timeout, long now, long defaultIdHigh, long defaultIdLow) {
+        if ((flags & RecordFormat.HAS_ID) == 0) id(defaultIdHigh, defaultIdLow);
+        flags = RecordFormat.HAS_ID | RecordFormat.REQUEST | RecordFormat.HAS_TIMEOUT;
+        deadline = now + Math.clamp(NANOSECONDS.convert(timeout), 0, RecordFormat.MAX_TIMEOUT_NANOS);
+        return this;
+    }
+
+    UUID id() {
+        return new UUID(idHigh, idLow);
     }
 
     public Draft add(byte[] bytes) {
@@ -119,6 +148,7 @@ public final class Draft {
         flags = other.flags;
         idHigh = other.idHigh;
         idLow = other.idLow;
+        deadline = other.deadline;
         return this;
     }
 
@@ -131,6 +161,33 @@ public final class Draft {
             } else {
                 copier.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);
             }
+        }
+    }
+
+    /**
+     * Returns a {@link #shareable} draft for a send that may begin after its call has returned. A small message is copied,
+     * and a large one gets leases of its own, which {@link #closeLeases} ends.
+     */
+    Draft retained(ContextState contextState) {
+        if (size <= RecordFormat.MAX_EAGER_BYTES) {
+            MemorySegment bytes = MemorySegment.ofArray(new byte[(int) size]);
+            gather(contextState, PayloadCopier.PLAIN, bytes, 0);
+            return new Draft().resetToHeaderOf(this).add(bytes);
+        }
+        Draft copy = shareable();
+        // A lease that is closed or foreign throws here, before any has been retained.
+        for (int i = 0; i < count; i++) {
+            if (sources[i] instanceof Lease lease) InternalAccess.block(lease, contextState);
+        }
+        for (int i = 0; i < count; i++) {
+            if (sources[i] instanceof Lease lease) copy.sources[i] = lease.slice(0, lease.size());
+        }
+        return copy;
+    }
+
+    void closeLeases() {
+        for (int i = 0; i < count; i++) {
+            if (sources[i] instanceof Lease lease) lease.close();
         }
     }
 

@@ -90,13 +90,28 @@ public final class Endpoint implements AutoCloseable {
     }
 
     /**
+     * Closes one listener, and frees its port. Peers that have connected through it stay connected. Closing a listener
+     * again does nothing.
+     *
+     * @param bound the address that {@link #listen} has returned
+     * @return whether there was such a listener
+     */
+    public boolean closeListener(InetSocketAddress bound) {
+        return connector.closeListener(bound);
+    }
+
+    /**
      * Returns at once: the known peer, or a new peer that queues sends while it connects.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} at {@link EndpointOptions#maxPeers}
      */
     public Peer connect(EndpointAddress peer) {
+        return connect(peer, false);
+    }
+
+    Peer connect(EndpointAddress peer, boolean isIndependent) {
         pollGuard.checkNotClosing();
-        return sessionTable.connect(connector.newDial(peer.address)).peer;
+        return sessionTable.connect(connector.newDial(peer.address, isIndependent)).peer;
     }
 
     /**
@@ -107,10 +122,23 @@ public final class Endpoint implements AutoCloseable {
      * @throws RdmaException if the host's name is unknown
      */
     public PendingPeer connect(String host, int port) {
-        return connect(TcpTarget.resolve(shared.contextState.platform, host, port));
+        return connect(TcpTarget.resolve(shared.contextState.platform, host, port), false);
     }
 
-    PendingPeer connect(TcpTarget target) {
+    /**
+     * Like {@link #connect(EndpointAddress)}, but always makes a new connection. Its messages do not wait behind those of
+     * another connection to the same endpoint, and closing it leaves the others open. Each end counts it as a peer.
+     */
+    public Peer openConnection(EndpointAddress peer) {
+        return connect(peer, true);
+    }
+
+    /** Like {@link #openConnection(EndpointAddress)}. On every device, each end learns at once when the other exits. */
+    public PendingPeer openConnection(String host, int port) {
+        return connect(TcpTarget.resolve(shared.contextState.platform, host, port), true);
+    }
+
+    PendingPeer connect(TcpTarget target, boolean isIndependent) {
         pollGuard.checkNotClosing();
         var pending = new PendingPeer();
         unidentified.add(pending);
@@ -121,6 +149,7 @@ public final class Endpoint implements AutoCloseable {
         };
         connector.identify(
                 target,
+                isIndependent,
                 dial -> {
                     try {
                         pending.onIdentified(sessionTable.connect(dial).peer);

@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.transport.Lease;
 import java.lang.System.Logger.Level;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +34,12 @@ public interface EndpointHandler {
 
     /** A peer that returned {@link Peer#BACK_PRESSURED} has room in its queue again. */
     default void onWritable(Peer peer) {}
+
+    /**
+     * The caller of an earlier request has cancelled it or has timed out, and would drop a reply. The request may have
+     * been answered meanwhile. A caller that is gone shows in {@link #onDisconnected} instead.
+     */
+    default void onRequestCancelled(Peer peer, UUID id) {}
 
     /** A peer has connected, whichever end called. This event comes before the peer's first message. */
     default void onConnected(Peer peer) {}

@@ -68,7 +68,7 @@ public final class EndpointOptions {
         return values.connectServiceLevel;
     }
 
-    /** How long a graceful close waits for a peer that consumes nothing: 10 s by default. */
+    /** How long a graceful close waits for a peer that consumes nothing, or for a {@link RequestServer}'s handlers while none of them ends: 10 s by default. */
     public Duration closeTimeout() {
         return values.closeTimeout;
     }
@@ -76,6 +76,11 @@ public final class EndpointOptions {
     /** How many messages a {@link BlockingEndpoint} keeps for {@code receive} before it pauses their senders: 1,024. */
     public int inboxDepth() {
         return values.inboxDepth;
+    }
+
+    /** How many handlers a {@link RequestServer} runs at a time: 256 by default. Further requests wait in the inbox. */
+    public int maxHandlers() {
+        return values.maxHandlers;
     }
 
     /** Builds {@link EndpointOptions}, whose methods say what each option means. A wrong value throws at once. */
@@ -91,6 +96,7 @@ public final class EndpointOptions {
         private int connectServiceLevel;
         private Duration closeTimeout = Duration.ofSeconds(10);
         private int inboxDepth = 1024;
+        private int maxHandlers = 256;
 
         private Builder() {}
 
@@ -140,6 +146,11 @@ public final class EndpointOptions {
             return this;
         }
 
+        public Builder maxHandlers(int value) {
+            maxHandlers = OptionChecks.check("maxHandlers", value, 1, MAX_COUNT);
+            return this;
+        }
+
         public EndpointOptions build() {
             return new EndpointOptions(copy());
         }
@@ -154,7 +165,8 @@ public final class EndpointOptions {
                     .checksums(checksums)
                     .connectServiceLevel(connectServiceLevel)
                     .closeTimeout(closeTimeout)
-                    .inboxDepth(inboxDepth);
+                    .inboxDepth(inboxDepth)
+                    .maxHandlers(maxHandlers);
         }
     }
 }

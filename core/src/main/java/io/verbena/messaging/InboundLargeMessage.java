@@ -12,6 +12,8 @@ final class InboundLargeMessage {
     long idHigh;
     long idLow;
     long size;
+    /** See {@link Message#deadline}. */
+    long deadline;
     /** How many bytes its CHUNK and DATA records have covered so far. */
     long bytesSeen;
 

@@ -154,6 +154,7 @@ final class LargeMessageAllocator {
     }
 
     Message describe(InboundLargeMessage large) {
+        shared.message.deadline = large.deadline;
         return shared.message.of(session.peer, large.flags, large.idHigh, large.idLow, large.size);
     }
 }

@@ -8,7 +8,9 @@ import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -25,6 +27,10 @@ public final class Message {
     private long idHigh;
     private long idLow;
     private int flags;
+
+    /** When the request's caller gives up, by this end's clock. It is set only if {@link #hasDeadline}. */
+    long deadline;
+
     private boolean isValid;
     private boolean hasBytes;
 
@@ -98,6 +104,26 @@ public final class Message {
     public boolean isReply() {
         check(isValid);
         return (flags & RecordFormat.REPLY) != 0;
+    }
+
+    /** Whether this reply is an {@link Draft#errorReplyTo error}, whose bytes are the reason in UTF-8. */
+    public boolean isError() {
+        check(isValid);
+        return (flags & RecordFormat.ERROR) != 0;
+    }
+
+    /**
+     * Returns how much longer the caller of this request waits, which is zero once it has given up. It is empty unless
+     * the caller is a {@link BlockingPeer} or a {@link RequestClient}. The two hosts' clocks need not agree.
+     */
+    public Optional<Duration> timeLeft() {
+        check(isValid);
+        if (!hasDeadline()) return Optional.empty();
+        return Optional.of(Duration.ofNanos(Math.max(0, deadline - contextState.platform.nanoTime())));
+    }
+
+    boolean hasDeadline() {
+        return (flags & RecordFormat.HAS_TIMEOUT) != 0;
     }
 
     /**

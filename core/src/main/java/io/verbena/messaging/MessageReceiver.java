@@ -143,6 +143,7 @@ final class MessageReceiver {
         long next = at + RecordFormat.recordBytes(header);
         if (next > end) return next;
         if (isFastPath(header) && shared.isIntact(header, memory, at)) {
+            message.deadline = deadlineOnArrival(header, memory, at);
             callbacks.onMessage(consumeEager(header, memory, at, messagesSeen++));
             return next;
         }
@@ -178,6 +179,14 @@ final class MessageReceiver {
         return (flags & RecordFormat.HAS_ID) == 0
                 ? number
                 : memory.get(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES + Long.BYTES);
+    }
+
+    /** Turns the timeout of a record that has just arrived into a deadline, or returns 0 if it has none. */
+    private long deadlineOnArrival(long header, MemorySegment memory, long at) {
+        int flags = RecordFormat.flags(header);
+        if ((flags & RecordFormat.HAS_TIMEOUT) == 0) return 0;
+        long timeout = memory.get(RecordFormat.WORD, at + RecordFormat.timeoutOffset(flags));
+        return shared.loop.now() + Math.clamp(timeout, 0, RecordFormat.MAX_TIMEOUT_NANOS);
     }
 
     /** Counts the record as consumed, and returns the message that the caller must pass to the handler. */
@@ -228,8 +237,19 @@ final class MessageReceiver {
                 defer(header, null);
                 yield large == null;
             }
+            case RecordFormat.REQUEST_CANCEL -> large == null && onRequestCancelled(header, memory, at);
             default -> false;
         };
+    }
+
+    /** The handler hears at once, even of a paused peer, because the request was delivered before the notice was sent. */
+    private boolean onRequestCancelled(long header, MemorySegment memory, long at) {
+        int flags = RecordFormat.flags(header);
+        if (flags != RecordFormat.HAS_ID || frameWriter.isReplyFlow != shared.isBlocking) return false;
+        var id = new UUID(idHigh(flags, memory, at), idLow(flags, memory, at, 0));
+        defer(header, null);
+        callbacks.call(handler -> handler.onRequestCancelled(peer, id));
+        return true;
     }
 
     private DeferredRecord defer(long header, @Nullable InboundLargeMessage large) {
@@ -245,6 +265,10 @@ final class MessageReceiver {
 
     private boolean deferEager(long header, MemorySegment memory, long at) {
         if (!backlog.add(header, memory, at)) return false;
+        int flags = RecordFormat.flags(header);
+        // The stored record gets the deadline in place of its timeout, so that the time in the backlog counts.
+        if ((flags & RecordFormat.HAS_TIMEOUT) != 0)
+            backlog.setInLast(header, RecordFormat.timeoutOffset(flags), deadlineOnArrival(header, memory, at));
         DeferredRecord run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
         if (run == null || run.kind() != RecordFormat.EAGER) {
             run = defer(header, null);
@@ -261,6 +285,7 @@ final class MessageReceiver {
         incomplete = shared.largeMessagePool
                 .take()
                 .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
+        incomplete.deadline = deadlineOnArrival(header, memory, at);
         defer(header, incomplete);
         return size > 0 && size <= maxMessageBytes && (flags & requiredFlags) == requiredFlags;
     }
@@ -373,13 +398,16 @@ final class MessageReceiver {
         MemorySegment memory = backlog.memory();
         int at = backlog.head();
         long header = memory.get(RecordFormat.WORD, at);
-        int refusal = refuses(RecordFormat.flags(header))
+        int flags = RecordFormat.flags(header);
+        int refusal = refuses(flags)
                 ? FrameTag.NOT_ACCEPTING
                 : shared.isIntact(header, memory, at) ? FrameTag.NONE : FrameTag.CORRUPT;
         if (refusal != FrameTag.NONE && !consumeAndRefuse(refusal)) return false;
         backlog.remove(RecordFormat.recordBytes(header));
         run.messages--;
         long number = run.number++;
+        if ((flags & RecordFormat.HAS_TIMEOUT) != 0)
+            message.deadline = memory.get(RecordFormat.WORD, at + (long) RecordFormat.timeoutOffset(flags));
         if (refusal == FrameTag.NONE) callbacks.onMessage(consumeEager(header, memory, at, number));
         return true;
     }

@@ -5,10 +5,14 @@ import static io.verbena.internal.channel.FrameChannel.NO_ROOM;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.NotAcceptingException;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.ConnectionState;
 import java.util.ArrayDeque;
+import java.util.LinkedHashSet;
 import java.util.Objects;
+import java.util.SequencedSet;
+import java.util.UUID;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -36,8 +40,14 @@ final class MessageSender extends RecordWriter {
     /** This is null on a device where peers get no key to this end's memory. Large messages then go in frames. */
     private @Nullable RendezvousSender rendezvous;
 
+    /** The cancelled requests of which the peer has yet to be told. Each was outstanding, which bounds their number. */
+    private final SequencedSet<UUID> cancellations = new LinkedHashSet<>();
+
     private long peerMaxMessageBytes;
     private boolean hasStarted;
+
+    /** Whether a large message has been announced, and its last record has not been written. */
+    private boolean isInMidMessage;
 
     // The data path reads these instead of asking the queues for their sizes.
     private boolean hasQueued;
@@ -67,7 +77,7 @@ final class MessageSender extends RecordWriter {
     }
 
     void updateFastPath() {
-        hasQueued = !queue.isEmpty();
+        hasQueued = !queue.isEmpty() || !cancellations.isEmpty();
         boolean isFastPath = hasStarted && !hasQueued && session.state() == ConnectionState.CONNECTED;
         setFastPathLimit(isFastPath ? Math.min(RecordFormat.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1);
     }
@@ -121,7 +131,7 @@ final class MessageSender extends RecordWriter {
         if (body < 0) return enqueue(draft);
         dropClaim(); // A piece may throw after others have overwritten the claim's room.
         draft.gather(shared.contextState, copier, memory, body);
-        writeId(draft, body);
+        writeIdAndTimeout(draft, body);
         return commitEager(body, (int) draft.size(), draft.flags);
     }
 
@@ -191,18 +201,43 @@ final class MessageSender extends RecordWriter {
         shared.readyList.add(session);
     }
 
+    void cancelRequest(UUID id) {
+        cancellations.add(id);
+        updateFastPath();
+        shared.readyList.add(session);
+    }
+
+    void forgetCancellation(UUID id) {
+        if (hasQueued && cancellations.remove(id)) updateFastPath();
+    }
+
     /** Writes the records of queued messages, as far as the window allows. Returns how many it wrote. */
     int issueQueued() {
         if (!hasStarted || !hasQueued) return 0;
         long before = written;
         if (rendezvous != null) rendezvous.beginPass();
-        while (!queue.isEmpty() && issue(queue.element())) {
+        while (issueCancellations() && !queue.isEmpty() && issue(queue.element())) {
+            isInMidMessage = false;
             QueuedSend send = queue.remove();
             send.release();
             shared.queuedSendPool.put(send);
         }
         updateFastPath();
         return (int) (written - before);
+    }
+
+    /** Returns false if there is no room. Cancellations wait while a large message is partly written. */
+    private boolean issueCancellations() {
+        if (session.state() != ConnectionState.CONNECTED) cancellations.clear();
+        while (!cancellations.isEmpty() && !isInMidMessage) {
+            int body = reservePart(RecordFormat.HAS_ID, 0);
+            if (body < 0) return false;
+            UUID id = cancellations.removeFirst();
+            writeId(id.getMostSignificantBits(), id.getLeastSignificantBits(), RecordFormat.HAS_ID, body);
+            write(body, RecordFormat.header(RecordFormat.REQUEST_CANCEL, RecordFormat.HAS_ID, 0, 0));
+            track(shared.inFlightRecordPool.take(), false, null);
+        }
+        return true;
     }
 
     /** Returns whether the message's last record has been written. */
@@ -279,7 +314,7 @@ final class MessageSender extends RecordWriter {
         int body = reserveBody(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(shared.contextState, copier, memory, body);
-        writeId(contents, body);
+        writeIdAndTimeout(contents, body);
         writeWithChecksum(RecordFormat.EAGER, body, size, contents.flags);
         return true;
     }
@@ -290,8 +325,9 @@ final class MessageSender extends RecordWriter {
         if (body < 0) return false;
         memory.set(RecordFormat.WORD, body, contents.size());
         long header = RecordFormat.header(RecordFormat.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
-        writeId(contents, body);
+        writeIdAndTimeout(contents, body);
         write(body, header);
+        isInMidMessage = true;
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -359,7 +395,10 @@ final class MessageSender extends RecordWriter {
             default ->
                 "it had no buffer to spare for it. Split the message, keep polling while it travels, or raise poolBytes there";
         };
-        refusal = new RdmaException(RdmaException.Kind.REFUSED, "%s refused a message: %s.".formatted(session, why));
+        String text = "%s refused a message: %s.".formatted(session, why);
+        refusal = control == FrameTag.NOT_ACCEPTING
+                ? new NotAcceptingException(text)
+                : new RdmaException(RdmaException.Kind.REFUSED, text);
         QueuedSend head = queue.peek();
         if (head != null && head.number == completed) head.failure = refusal;
     }
@@ -418,6 +457,7 @@ final class MessageSender extends RecordWriter {
         while (!inFlight.isEmpty()) release(inFlight.remove());
         if (rendezvous != null) rendezvous.close();
         while (!queue.isEmpty()) queue.remove().release();
+        cancellations.clear();
         updateFastPath();
         while (completed < accepted) complete(cause);
     }

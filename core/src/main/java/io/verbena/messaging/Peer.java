@@ -11,6 +11,7 @@ import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.Optional;
@@ -19,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One connection to another endpoint. A peer belongs to its endpoint's thread, except that any thread may read its
- * {@link #identity}, {@link #state}, {@link #failure}, {@link #path} and {@link #counters}. Once the connection has
+ * {@link #identity}, {@link #remoteHost}, {@link #state}, {@link #failure}, {@link #path} and {@link #counters}. Once the connection has
  * ended, connecting again gives a new peer.
  *
  * <p>Each {@code trySend} returns {@link #BACK_PRESSURED}, or a positive handle whose one result comes to the
@@ -50,7 +51,15 @@ public final class Peer {
 
     /** Returns the remote endpoint's identity. */
     public UUID identity() {
-        return session.identity;
+        return session.id.peer();
+    }
+
+    /**
+     * Returns the address of the peer's host: the one with which the handshake ran, or loopback on {@code shm}. It is
+     * empty until the peer has connected, and on InfiniBand unless the handshake ran over TCP.
+     */
+    public Optional<InetAddress> remoteHost() {
+        return Optional.ofNullable(session.remoteHost());
     }
 
     public ConnectionState state() {
@@ -68,7 +77,7 @@ public final class Peer {
     }
 
     public Counters counters() {
-        return Session.COUNTERS.of(session);
+        return SessionCounters.COUNTERS.of(session);
     }
 
     /** Stores any object of the caller's with this peer. */

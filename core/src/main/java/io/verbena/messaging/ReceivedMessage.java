@@ -7,7 +7,9 @@ import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +22,9 @@ public final class ReceivedMessage implements AutoCloseable {
 
     private final BlockingPeer sender;
     private final UUID id;
-    private final boolean isRequest;
+    /** It is null unless the message is a request. */
+    private final InboundRequests.@Nullable Entry request;
+
     private final long size;
     /** A small message is on the heap, so that it takes nothing of the pool. */
     private final byte[] copy;
@@ -30,16 +34,18 @@ public final class ReceivedMessage implements AutoCloseable {
     private volatile @Nullable Lease lease;
     private @Nullable MemorySegment segment;
     private volatile boolean isClosed;
+    private volatile boolean isAnswered;
 
     /** @param onFinished runs once, when the message has been closed or answered */
     ReceivedMessage(BlockingPeer sender, Message message, Runnable onFinished) {
         this.onFinished = onFinished;
         this.sender = sender;
         this.id = message.id();
-        this.isRequest = message.isRequest();
+
         this.lease = message.isInBlock() ? message.keep() : null;
         this.size = message.size();
         this.copy = lease == null ? message.toByteArray() : NO_BYTES;
+        this.request = message.isRequest() ? sender.calls.inbound.add(message, id) : null;
     }
 
     public BlockingPeer sender() {
@@ -53,7 +59,33 @@ public final class ReceivedMessage implements AutoCloseable {
 
     /** Whether the sender awaits a {@link #reply}. */
     public boolean isRequest() {
-        return isRequest;
+        return request != null;
+    }
+
+    /** See {@link Message#timeLeft}. Pass it on as the timeout of the requests that serving this one takes. */
+    public Optional<Duration> timeLeft() {
+        return request == null ? Optional.empty() : request.timeLeft();
+    }
+
+    /**
+     * Whether nobody waits for a reply any more: the caller has cancelled, its deadline has passed, or the connection
+     * has ended. The answer no longer changes once the request has been answered or closed.
+     */
+    public boolean isCancelled() {
+        return request != null && request.isCancelled();
+    }
+
+    /** Completes, on a virtual thread, when the request {@link #isCancelled is cancelled}. It never does for another message. */
+    public CompletableFuture<@Nullable Void> cancelled() {
+        return request == null ? new CompletableFuture<>() : request.cancelled();
+    }
+
+    boolean isCancellationWatched() {
+        return request != null && request.isWatched();
+    }
+
+    boolean isAnswered() {
+        return isAnswered;
     }
 
     public long size() {
@@ -127,17 +159,34 @@ public final class ReceivedMessage implements AutoCloseable {
         replyWithOwn(answer.shareable(), timeout);
     }
 
+    /** Fails the caller's request at once, with the kind {@code SERVER_ERROR} and this reason. */
+    public void replyError(String reason, Duration timeout) throws InterruptedException {
+        replyWithOwn(new Draft().errorReplyTo(id, reason), timeout);
+    }
+
+    /** See {@link BlockingPeer#answer}. */
+    void answer(Draft own, Duration timeout) {
+        sender.answer(asReply(own), timeout);
+    }
+
+    private Draft asReply(Draft own) {
+        return (own.flags & RecordFormat.ERROR) != 0 ? own.id(id) : own.replyTo(id);
+    }
+
     private void replyWithOwn(Draft answer, Duration timeout) throws InterruptedException {
-        if (!isRequest) throw new IllegalStateException("This message is no request. Use sender().send.");
+        if (request == null) throw new IllegalStateException("This message is no request. Use sender().send.");
         try {
-            sender.sendOwn(answer.replyTo(id), timeout);
+            sender.sendOwn(asReply(answer), timeout);
+            isAnswered = true;
         } finally {
             finish();
         }
     }
 
     private void finish() {
-        if (!isFinished.getAndSet(true)) onFinished.run();
+        if (isFinished.getAndSet(true)) return;
+        if (request != null) request.finish();
+        onFinished.run();
     }
 
     @Override

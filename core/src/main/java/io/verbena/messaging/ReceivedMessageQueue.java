@@ -64,6 +64,7 @@ final class ReceivedMessageQueue implements BlockingDriver.Dispatcher {
         }
     }
 
+    /** Any thread may ask, for a gauge. */
     int size() {
         return messages.size();
     }

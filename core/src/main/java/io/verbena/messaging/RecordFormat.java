@@ -10,7 +10,7 @@ import java.lang.foreign.ValueLayout;
  * padded to 8 bytes:
  *
  * <pre>
- * kind:1 | flags:1 | length of the body:2 | checksum:4 | id:16, if flagged | body
+ * kind:1 | flags:1 | length of the body:2 | checksum:4 | id:16, if flagged | timeout:8, if flagged | body
  * </pre>
  */
 final class RecordFormat {
@@ -31,11 +31,18 @@ final class RecordFormat {
     /** The announced message is complete. A body is the address (8) and key (8) of its {@link LeaseValidityWord}. */
     static final int END = 7;
 
+    /** Nobody waits any more for the reply to the request with the record's id. The record lies between messages. */
+    static final int REQUEST_CANCEL = 8;
+
     // The flags.
     static final int HAS_ID = 1;
     static final int HAS_CHECKSUM = 2;
     static final int REQUEST = 4;
     static final int REPLY = 8;
+    /** The record has the nanoseconds for which the request's caller was still going to wait when it was written. */
+    static final int HAS_TIMEOUT = 16;
+    /** The reply is an error, and its bytes are the reason in UTF-8. */
+    static final int ERROR = 32;
 
     static final int HEADER_BYTES = 8;
     static final int ID_BYTES = 16;
@@ -43,6 +50,10 @@ final class RecordFormat {
     static final int END_BODY_BYTES = 16;
     static final int MAX_EAGER_BYTES = 8192;
     static final int MAX_CHUNK_BYTES = 1 << 20;
+    static final int MAX_REASON_BYTES = 4096;
+
+    /** This is far enough from overflow that deadlines can be compared by subtraction. */
+    static final long MAX_TIMEOUT_NANOS = Long.MAX_VALUE >> 2;
 
     /** The processor overlaps the cache misses within a longer record by itself, but not those of shorter records. */
     static final int MAX_SHORT_RECORD_BYTES = 512;
@@ -75,7 +86,11 @@ final class RecordFormat {
     }
 
     static int bodyOffset(int flags) {
-        return HEADER_BYTES + (flags & HAS_ID) * ID_BYTES;
+        return HEADER_BYTES + (flags & HAS_ID) * ID_BYTES + (flags & HAS_TIMEOUT) / HAS_TIMEOUT * Long.BYTES;
+    }
+
+    static int timeoutOffset(int flags) {
+        return bodyOffset(flags) - Long.BYTES;
     }
 
     static int recordBytes(long header) {

@@ -118,10 +118,17 @@ abstract class RecordWriter extends FrameWriter {
         commit(RecordFormat.recordBytes(header));
     }
 
-    final void writeId(Draft draft, int body) {
+    final void writeIdAndTimeout(Draft draft, int body) {
         if ((draft.flags & RecordFormat.HAS_ID) == 0) return;
-        memory.set(RecordFormat.WORD, body - (long) RecordFormat.ID_BYTES, draft.idHigh);
-        memory.set(RecordFormat.WORD, body - (long) Long.BYTES, draft.idLow);
+        writeId(draft.idHigh, draft.idLow, draft.flags, body);
+        if ((draft.flags & RecordFormat.HAS_TIMEOUT) != 0)
+            memory.set(RecordFormat.WORD, body - (long) Long.BYTES, draft.deadline - shared.loop.now());
+    }
+
+    final void writeId(long high, long low, int flags, int body) {
+        long at = body - (long) RecordFormat.bodyOffset(flags) + RecordFormat.HEADER_BYTES;
+        memory.set(RecordFormat.WORD, at, high);
+        memory.set(RecordFormat.WORD, at + Long.BYTES, low);
     }
 
     final void onAccepted(long bytes) {

@@ -1,29 +1,26 @@
 package io.verbena.messaging;
 
-import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.runtime.ConnectionGauges;
-
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.channel.RingFrameChannel;
 import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.connection.ConnectionId;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeStateMachine;
 import io.verbena.internal.connection.KeepAlive;
+import io.verbena.internal.connection.LivenessSocket;
 import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.function.LongConsumer;
-import java.util.function.ToLongFunction;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,19 +28,6 @@ import org.jspecify.annotations.Nullable;
  * exactly once.
  */
 final class Session extends ReadyList.Entry implements FrameChannel.Listener {
-    static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
-            .count("messages.accepted", "Messages accepted for sending, requests and replies included", ofSenders(it -> it.accepted))
-            .count("messages.succeeded", "Messages that reached the peer's endpoint", ofSenders(it -> it.completed - it.failed))
-            .count("messages.failed", "Messages that were refused, given up or lost with their connection", ofSenders(it -> it.failed))
-            .count("messages.back_pressured", "Attempts to send that met a full queue", ofSenders(it -> it.backPressured))
-            .count("messages.received", "Messages delivered to this end", ofFlows(it -> it.receiver.delivered))
-            .count("bytes.accepted", "Bytes of the messages accepted for sending", ofSenders(it -> it.bytesAccepted))
-            .count("bytes.received", "Bytes of the messages delivered to this end", ofFlows(it -> it.receiver.bytesDelivered))
-            .level("bytes.held", "Memory for received messages that cannot be delivered yet", ofFlows(it -> it.receiver.backlog.memoryBytes()))
-            .count("frames.sent", "Frames sent, each with one or more records", ofFlows(it -> it.sender.framesSent()))
-            .count("keep_alives.sent", "Checks that a silent peer is alive", it -> it.keepAlives)
-.and(ConnectionGauges.of((it, kind) -> it.isConnectedOn(kind) ? 1 : 0));
-
     // Messaging's fields in the handshake's offer and answer. Each describes the end that sends it.
     static final int FIELD_MAX_MESSAGE_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
     static final int FIELD_MAX_CHUNK_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 1;
@@ -51,10 +35,18 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final int FIELD_TAKES_WINDOWS = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 3;
 
     final Peer peer;
-    final UUID identity;
+    final ConnectionId id;
     /** The sender of the message flow. It exists before the flow does, to queue sends while the peer is connecting. */
     final MessageSender sender;
 
+    @Nullable
+    MessageFlow messages;
+
+    /** The reply flow is created when either end first uses it. */
+    @Nullable
+    MessageFlow replies;
+
+    long keepAlives;
     boolean isPaused;
 
     /** Whether records are still consumed: from {@link #start} until this end has sent CLOSED or has ended. */
@@ -67,43 +59,30 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
     private volatile @Nullable ChosenPath path;
+    private volatile @Nullable InetAddress remoteHost;
     private @Nullable EstablishedConnection established;
     private @Nullable FrameChannel channel;
-    private @Nullable MessageFlow messages;
 
     /** The message flow's receiver, or null while a frame may leave the session more to do than that flow's work. */
     private @Nullable MessageReceiver fastPathReceiver;
-    /** The reply flow is created when either end first uses it. */
-    private @Nullable MessageFlow replies;
 
     private @Nullable CloseHandshake closeHandshake;
     private @Nullable KeepAlive keepAlive;
-    private long keepAlives;
+    private @Nullable LivenessSocket livenessSocket;
     private boolean hasReportedConnected;
     private boolean peerTakesReplyFlow;
     // What each end has last reported about holding back the other end's message flow.
     private boolean isPeerHoldingBack;
     private boolean isHoldingBack;
 
-    Session(EndpointState shared, SessionTable sessionTable, UUID identity, long serial) {
+    Session(EndpointState shared, SessionTable sessionTable, ConnectionId id, long serial) {
         this.shared = shared;
         this.sessionTable = sessionTable;
-        this.identity = identity;
+        this.id = id;
         this.serial = serial;
-        this.tracer = tracerOf(shared.contextState.trace, sessionTable.connector.identity(), identity);
+        this.tracer = tracerOf(shared.contextState.trace, sessionTable.connector.identity(), id.peer());
         this.sender = new MessageSender(shared, this, serial, false, tracer);
         this.peer = new Peer(shared, this);
-    }
-
-    private static ToLongFunction<Session> ofSenders(ToLongFunction<MessageSender> counter) {
-        return it -> counter.applyAsLong(it.sender) + (it.replies == null ? 0 : counter.applyAsLong(it.replies.sender));
-    }
-
-    private static ToLongFunction<Session> ofFlows(ToLongFunction<MessageFlow> counter) {
-        return it -> Stream.of(it.messages, it.replies)
-                .filter(Objects::nonNull)
-                .mapToLong(counter)
-                .sum();
     }
 
     private static @Nullable LongConsumer tracerOf(@Nullable WireTrace trace, UUID from, UUID to) {
@@ -111,10 +90,6 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         String self = '"' + PeerAddress.shortened(from) + '"';
         String node = '"' + PeerAddress.shortened(to) + '"';
         return bytes -> trace.record("message", self, node, bytes);
-    }
-
-    private boolean isConnectedOn(Adapter.Kind kind) {
-        return path != null && !state.hasEnded() && channel().adapter().kind == kind;
     }
 
     ConnectionState state() {
@@ -129,6 +104,11 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     @Nullable
     ChosenPath path() {
         return path;
+    }
+
+    @Nullable
+    InetAddress remoteHost() {
+        return remoteHost;
     }
 
     FrameChannel channel() {
@@ -153,6 +133,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         established = connection;
         channel = Objects.requireNonNull(connection.channel()).forFrames(RingFrameChannel.MIN_CAPACITY);
         peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
+        remoteHost = connection.remoteHost();
         path = connection.path();
         FlightRecorderEvents.connected("messaging", this, path.device(), path.passedOver());
         shared.contextState.adapters.unusedNics.onPathChosen(path.device(), path.passedOver());
@@ -164,6 +145,14 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         keepAlive = new KeepAlive(
                 shared.loop, shared.contextState.platform.random(), shared.peerTimeout, this::pingIfSilent);
         keepAlive.start();
+        if (connection.socket() != null && sessionTable.keepsSocketOf(connection))
+            livenessSocket = new LivenessSocket(shared.loop, connection.socket(), this::onPeerGone);
+    }
+
+    /** The peer's last frames may have come just before, and may close the connection gracefully. */
+    private void onPeerGone() {
+        channel().deliverArrived();
+        onBroken("It has exited, or has aborted the connection.");
     }
 
     private void pingIfSilent() {
@@ -207,10 +196,22 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         (MessageSender.isOfReplyFlow(handle) ? replyFlow().sender : sender).withdraw(handle, why);
     }
 
+    /** Tells the peer that nobody waits for the reply to a request that it has. The notice passes held-back messages. */
+    void cancelRequest(UUID request) {
+        if (state == ConnectionState.CONNECTED)
+            (peerTakesReplyFlow ? replyFlow().sender : sender).cancelRequest(request);
+    }
+
+    /** Drops a notice that has not left yet, because a new request with the same id would be taken for cancelled. */
+    void forgetCancellation(UUID request) {
+        sender.forgetCancellation(request);
+        if (replies != null) replies.sender.forgetCancellation(request);
+    }
+
     /** Drops the reply that is arriving in the handler's buffer, and runs {@code then} once nothing writes there. */
-    void discardReply(UUID id, Runnable then) {
-        if (replies != null && replies.receiver.discard(id, then)) return;
-        if (messages == null || !messages.receiver.discard(id, then)) then.run();
+    void discardReply(UUID request, Runnable then) {
+        if (replies != null && replies.receiver.discard(request, then)) return;
+        if (messages == null || !messages.receiver.discard(request, then)) then.run();
     }
 
     /** {@link #start} cannot do this, because it may run outside a poll, where no handler may be called. */
@@ -457,6 +458,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         updateFastPaths();
         if (closeHandshake != null) closeHandshake.stop();
         if (keepAlive != null) keepAlive.stop();
+        if (livenessSocket != null) livenessSocket.close();
         sessionTable.onEnding(this, cause);
         if (messages != null) channel().close(() -> sessionTable.finish(this));
         else shared.loop.newTimer(() -> sessionTable.finish(this)).start(0);
@@ -474,6 +476,6 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     @Override
     public String toString() {
-        return PeerAddress.nameOf(identity);
+        return PeerAddress.nameOf(id.peer());
     }
 }

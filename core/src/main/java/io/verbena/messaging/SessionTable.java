@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.ConnectionId;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
@@ -17,11 +18,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.Set;
-import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** An endpoint's sessions: for each peer at most one that accepts sends, and those that are closing or have ended. */
+/** An endpoint's sessions: for each id at most one that accepts sends, and those that are closing or have ended. */
 final class SessionTable implements PeerConnector.Owner {
     static final CounterSchema<SessionTable> COUNTERS = PeerConnector.COUNTERS
             .<SessionTable>within(it -> it.connector)
@@ -34,10 +34,10 @@ final class SessionTable implements PeerConnector.Owner {
     private final CounterTotals<SessionTable> endpoints;
 
     private final EndpointState shared;
-    /** The newest session with each peer, unless that session has ended. */
-    private final Map<UUID, Session> current = new LinkedHashMap<>();
+    /** The newest session with each id, unless that session has ended. */
+    private final Map<ConnectionId, Session> current = new LinkedHashMap<>();
     /** Closing sessions whose peer the user has connected to again. The new session dials once the old has ended. */
-    private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
+    private final Map<ConnectionId, Predecessor> predecessors = new LinkedHashMap<>();
     /** The sessions that have ended and wait for their channel to close, each with the failure for its sends. */
     private final SequencedMap<Session, RdmaException> ending = new LinkedHashMap<>();
 
@@ -55,7 +55,7 @@ final class SessionTable implements PeerConnector.Owner {
                 options.maxPeers(),
                 options.receiveDepth(),
                 options.connectServiceLevel());
-        this.traffic = shared.contextState.counterRegistry.totalsOf("messaging", Session.COUNTERS);
+        this.traffic = shared.contextState.counterRegistry.totalsOf("messaging", SessionCounters.COUNTERS);
         this.endpoints = shared.contextState.counterRegistry.totalsOf("messaging", COUNTERS);
         this.connector = new PeerConnector(context, shared.loop, settings, this);
         endpoints.add(this);
@@ -68,33 +68,33 @@ final class SessionTable implements PeerConnector.Owner {
 
     /** Returns the session with the dial's peer. If a usable session exists already, the dial is cancelled. */
     Session connect(PeerDial dial) {
-        UUID identity = dial.peer();
-        Session known = current.get(identity);
+        ConnectionId id = dial.id();
+        Session known = current.get(id);
         if (known != null && known.state() != ConnectionState.CLOSING) {
             dial.cancel();
             return known;
         }
-        if (whyNoRoomFor(identity) != null || predecessors.containsKey(identity)) {
+        if (whyNoRoomFor(id) != null || predecessors.containsKey(id)) {
             dial.cancel();
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "This endpoint has its limit of %d peers, or two closing connections to this one. Wait for some to close, or raise maxPeers."
                             .formatted(shared.options.maxPeers()));
         }
-        Session session = open(identity);
+        Session session = open(id);
         if (known == null) {
             dial.start(session::fail);
         } else {
             dial.postpone();
-            predecessors.put(identity, new Predecessor(known, dial));
+            predecessors.put(id, new Predecessor(known, dial));
         }
         return session;
     }
 
-    private Session open(UUID identity) {
-        var session = new Session(shared, this, identity, ++opened);
+    private Session open(ConnectionId id) {
+        var session = new Session(shared, this, id, ++opened);
         traffic.add(session);
-        current.put(identity, session);
+        current.put(id, session);
         return session;
     }
 
@@ -108,52 +108,58 @@ final class SessionTable implements PeerConnector.Owner {
     }
 
     @Override
-    public @Nullable String whyNoRoomFor(UUID peer) {
+    public @Nullable String whyNoRoomFor(ConnectionId id) {
         int room = shared.options.maxPeers() - current.size();
         // Admitted callers count against the limit too, unless they only replace a session.
-        Set<UUID> arriving = connector.arriving();
+        Set<ConnectionId> arriving = connector.arriving();
         boolean hasRoom = arriving.size() < room
-                || current.containsKey(peer)
+                || current.containsKey(id)
                 || arriving.stream()
-                                .filter(other -> !other.equals(peer) && !current.containsKey(other))
+                                .filter(other -> !other.equals(id) && !current.containsKey(other))
                                 .count()
                         < room;
         return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(shared.options.maxPeers());
     }
 
+    /** A shared connection does without a {@link LivenessSocket}, so that thousands of peers need no descriptors. */
+    @Override
+    public boolean keepsSocketOf(EstablishedConnection connection) {
+        return connection.id().isIndependent();
+    }
+
     @Override
     public void onEstablished(EstablishedConnection established) {
-        UUID identity = established.peer();
-        Predecessor predecessor = predecessors.get(identity);
-        Session oldest = predecessor != null ? predecessor.session : current.get(identity);
+        ConnectionId id = established.id();
+        Predecessor predecessor = predecessors.get(id);
+        Session oldest = predecessor != null ? predecessor.session : current.get(id);
         if (oldest != null && oldest.path() != null) {
             oldest.fail(RdmaException.Kind.DISCONNECTED, oldest + " has given up this connection, and made a new one.");
-            oldest = current.get(identity);
+            oldest = current.get(id);
         }
-        Session session = oldest != null ? oldest : open(identity);
+        Session session = oldest != null ? oldest : open(id);
         session.start(established);
         if (isClosing) session.close();
     }
 
     /** Removes a session that has ended. {@link #finish} follows when its channel has closed. */
     void onEnding(Session session, RdmaException cause) {
-        UUID identity = session.identity;
+        ConnectionId id = session.id;
         ending.put(session, cause);
         if (session.state() == ConnectionState.FAILED) failed++;
-        Predecessor predecessor = predecessors.remove(identity);
+        Predecessor predecessor = predecessors.remove(id);
         if (predecessor == null) {
-            current.remove(identity);
-            connector.cancelDial(identity);
+            current.remove(id);
+            connector.cancelDial(id);
         } else if (predecessor.session.equals(session)) {
-            connector.cancelDial(identity);
-            Session successor = current.get(identity);
+            connector.cancelDial(id);
+            Session successor = current.get(id);
             // The dial waits for a timer, because the peer's own new connection may be what ended the old session.
             shared.loop
                     .newTimer(() -> dialIfUnconnected(successor, predecessor.nextDial))
                     .start(0);
         } else {
             predecessor.nextDial.cancel();
-            current.put(identity, predecessor.session);
+            current.put(id, predecessor.session);
         }
     }
 
@@ -195,6 +201,6 @@ final class SessionTable implements PeerConnector.Owner {
 
     /** Tells the handler of a call that failed before its peer was identified, as of a peer that never connected. */
     void onUnreachable(RdmaException cause) {
-        new Session(shared, this, HandshakeMessage.NOBODY, 0).fail(cause);
+        new Session(shared, this, new ConnectionId(HandshakeMessage.NOBODY, ConnectionId.SHARED), 0).fail(cause);
     }
 }

@@ -1,8 +1,5 @@
 package io.verbena.multirail;
 
-import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.runtime.ConnectionGauges;
-
 import static io.verbena.multirail.MultirailProtocol.INT;
 
 import io.verbena.base.Counters;
@@ -13,7 +10,9 @@ import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.GracefulClose;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.runtime.ConnectionGauges;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.runtime.Sockets;
@@ -29,7 +28,6 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -134,8 +132,14 @@ public final class Channel {
      * chunks.pending}; and {@code reports.sent}.
      */
     public Counters counters() {
-        return SUMMABLE.level("round_trip_nanos", "The longest round-trip time of a rail, in nanoseconds", it -> it.maxOfRails("round_trip_nanos"))
-                .level("timeout_nanos", "The longest retransmission timeout of a rail, in nanoseconds", it -> it.maxOfRails("timeout_nanos"))
+        return SUMMABLE.level(
+                        "round_trip_nanos",
+                        "The longest round-trip time of a rail, in nanoseconds",
+                        it -> it.maxOfRails("round_trip_nanos"))
+                .level(
+                        "timeout_nanos",
+                        "The longest retransmission timeout of a rail, in nanoseconds",
+                        it -> it.maxOfRails("timeout_nanos"))
                 .of(this);
     }
 
@@ -153,7 +157,10 @@ public final class Channel {
     }
 
     private long maxOfRails(String name) {
-        return rails().stream().mapToLong(rail -> rail.counters().get(name)).max().orElse(0);
+        return rails().stream()
+                .mapToLong(rail -> rail.counters().get(name))
+                .max()
+                .orElse(0);
     }
 
     /** Keeps an object of the caller's with this channel. */
@@ -270,7 +277,7 @@ public final class Channel {
         id = ((isCaller ? handshake.ownNonce() : handshake.peerNonce()).getLeastSignificantBits() & -2)
                 | (isCaller ? 0 : 1);
         selfLabel = '"' + PeerAddress.shortened(shared.self.identity) + '"';
-        peerLabel = '"' + PeerAddress.shortened(handshake.peer()) + '"';
+        peerLabel = '"' + PeerAddress.shortened(handshake.id().peer()) + '"';
         receiver.start(handshake.fields().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
         sender.remoteBuffers = new RemoteBuffers(
                 Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));

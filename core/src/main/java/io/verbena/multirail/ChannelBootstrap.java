@@ -85,7 +85,7 @@ final class ChannelBootstrap {
             try {
                 byte[] address = connection.fields().bytes(MultirailProtocol.ADDRESS);
                 peer = address.length == 0
-                        ? new PeerAddress(connection.peer(), Platform.UNKNOWN_HOST, List.of())
+                        ? new PeerAddress(connection.id().peer(), Platform.UNKNOWN_HOST, List.of())
                         : PeerAddress.fromBytes(address);
             } catch (IllegalArgumentException _) {
                 channel.onViolation();

@@ -38,7 +38,10 @@ final class MultirailState implements DatagramQueuePair.Receiver {
             .level("queues.bytes", "Registered memory of the endpoint's queues", it -> it.queueMemory.bytes())
             .count("channels.opened", "Channels that were begun", it -> it.opened)
             .count("channels.failed", "Channels that broke, or could not be made", it -> it.failed)
-            .count("handshakes.turned_away", "Callers that were silent, foreign or refused, or went away", it -> it.handshakes.turnedAway());
+            .count(
+                    "handshakes.turned_away",
+                    "Callers that were silent, foreign or refused, or went away",
+                    it -> it.handshakes.turnedAway());
 
     final Context context;
     final ContextState contextState;

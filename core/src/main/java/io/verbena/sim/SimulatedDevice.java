@@ -37,7 +37,8 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
 
     private final SimulatedKernel kernel;
     private final AtomicLong registrations = counterRegistry.newCounter("kernel.registrations", "Memory registrations");
-    private final AtomicLong lostReceives = counterRegistry.newCounter("receives.lost", "Receives that a closed queue pair never gave back");
+    private final AtomicLong lostReceives =
+            counterRegistry.newCounter("receives.lost", "Receives that a closed queue pair never gave back");
     private final Set<Capability> capabilities;
     private final String name;
     private final VirtualClock clock;

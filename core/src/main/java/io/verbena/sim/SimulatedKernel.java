@@ -37,7 +37,8 @@ final class SimulatedKernel {
         this.options = options;
         this.neighbours = new NeighbourCache(clock::nanoTime, this::resolveInBackground);
         this.calls = device.counterRegistry.newCounter("kernel.calls", "Calls into the simulated kernel");
-        this.neighbourTimeouts = device.counterRegistry.newCounter("kernel.neighbour_timeouts", "Peers whose link-layer address was not found in time");
+        this.neighbourTimeouts = device.counterRegistry.newCounter(
+                "kernel.neighbour_timeouts", "Peers whose link-layer address was not found in time");
         this.lockedBytes = device.counterRegistry.newLevel("kernel.locked_bytes", "Bytes of locked memory");
     }
 

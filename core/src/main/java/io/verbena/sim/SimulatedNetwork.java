@@ -35,13 +35,16 @@ final class SimulatedNetwork {
     Conditions conditions = Conditions.defaults();
 
     private final AtomicLong sent = counters.newCounter("packets.sent", "Packets given to the network");
-    private final AtomicLong duplicated = counters.newCounter("packets.duplicated", "Packets that were delivered twice");
+    private final AtomicLong duplicated =
+            counters.newCounter("packets.duplicated", "Packets that were delivered twice");
     private final AtomicLong corrupted = counters.newCounter("packets.corrupted", "Packets that were corrupted");
-    private final AtomicLong reordered = counters.newCounter("packets.reordered", "Packets that were delayed past later ones");
+    private final AtomicLong reordered =
+            counters.newCounter("packets.reordered", "Packets that were delayed past later ones");
     private final AtomicLong stalled = counters.newCounter("packets.stalled", "Packets that waited for a stalled link");
     private final AtomicLong lost = counters.newCounter("dropped.lost", "Packets lost at random");
     private final AtomicLong chosen = counters.newCounter("dropped.chosen", "Packets that the test's own rule dropped");
-    private final AtomicLong unreachable = counters.newCounter("dropped.unreachable", "Packets for an address that could not be reached");
+    private final AtomicLong unreachable =
+            counters.newCounter("dropped.unreachable", "Packets for an address that could not be reached");
     private final VirtualClock clock;
     private final RandomGenerator random;
 

@@ -31,8 +31,14 @@ final class StreamEndpointState {
             .count("streams.rdma", "Streams that connected on shm, a NIC or udp", it -> it.onRdma)
             .count("streams.tcp", "Streams that connected on plain TCP", it -> it.onTcp)
             .count("streams.failed", "Streams that broke, or could not be made", it -> it.failed)
-            .count("handshakes.turned_away", "Callers that were silent, foreign or refused, or went away", it -> it.turnedAway)
-            .level("queue_pairs.prepared", "Queue pairs kept ready for new streams", it -> it.queuePairs.preparedCount());
+            .count(
+                    "handshakes.turned_away",
+                    "Callers that were silent, foreign or refused, or went away",
+                    it -> it.turnedAway)
+            .level(
+                    "queue_pairs.prepared",
+                    "Queue pairs kept ready for new streams",
+                    it -> it.queuePairs.preparedCount());
 
     final ContextState contextState;
     final ContextOptions contextOptions;

@@ -1,10 +1,9 @@
 package io.verbena.stream;
 
-import io.verbena.internal.pool.Adapter;
-
 import io.verbena.base.Counters;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
@@ -468,7 +467,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         pending = null;
         dataPath = chosen;
         path = chosenPath;
-counters.device = Adapter.Kind.of(chosenPath.device());
+        counters.device = Adapter.Kind.of(chosenPath.device());
         localAddress = tcp.localSocketAddress();
         remoteAddress = tcp.remoteSocketAddress();
         state = ConnectionState.CONNECTED;
@@ -488,8 +487,8 @@ counters.device = Adapter.Kind.of(chosenPath.device());
         failure = cause;
         state = cause == null ? ConnectionState.CLOSED : ConnectionState.FAILED;
         counters.device = null;
-closeDeadline.stop();
-if (pending != null) pending.cancel();
+        closeDeadline.stop();
+        if (pending != null) pending.cancel();
         pending = null;
         if (dataPath != null) dataPath.disconnect(isOrderly && cause == null);
         if (cause != null) shared.onFailed(remoteAddress, cause);

@@ -13,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.Optional;
 import java.util.function.BiConsumer;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -137,6 +138,16 @@ public final class Context implements AutoCloseable {
      */
     public void watchCounters(BiConsumer<String, Counters> watcher) {
         contextState.counterRegistry.watch(watcher);
+    }
+
+    /**
+     * Calls {@code watcher} with the nanoseconds that each request of a blocking peer or a request client has taken, however
+     * it has ended. The watcher runs on the caller's thread, or on the one that completes the future, so it should be quick.
+     *
+     * @return the action that removes the watcher
+     */
+    public Runnable watchRequestLatency(LongConsumer watcher) {
+        return contextState.requestLatency.add(watcher);
     }
 
     /**

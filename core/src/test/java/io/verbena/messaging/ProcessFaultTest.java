@@ -103,6 +103,23 @@ class ProcessFaultTest {
     }
 
     @Test
+    void aClientRecoversFromAKilledServerWithoutWaitingForThePeerTimeout() throws Exception {
+        start(Testbed.options().peerTimeout(Duration.ofMinutes(10))).close();
+        RequestClient client = RequestClient.open(endpoint, "127.0.0.1", port.number());
+        client.request(bytesOf(1), PATIENCE).close();
+        child.pause();
+        CompletableFuture<ReceivedMessage> once = client.requestAsync(bytesOf(1), PATIENCE);
+        List<CompletableFuture<ReceivedMessage>> repeated = IntStream.range(0, 50)
+                .mapToObj(i -> client.idempotent().requestAsync(bytesOf(i), PATIENCE))
+                .toList();
+        child.kill();
+
+        assertLost(List.of(once));
+        start(Testbed.options()).close();
+        assertEchoed(repeated);
+    }
+
+    @Test
     void afterALongPauseThePeerIsGivenUpAndCanBeConnectedAgain() throws Exception {
         BlockingPeer peer = start(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT));
         child.pause();

@@ -72,6 +72,14 @@ class ExamplesTest {
     }
 
     @Test
+    void helloRequestsRuns() throws InterruptedException {
+        try (ChildProcess child = ChildProcess.java(HelloRequests.class)) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA", "SERVER_ERROR");
+            assertThat(child.errors()).isEmpty();
+        }
+    }
+
+    @Test
     void fastPathsRuns() throws InterruptedException {
         try (ChildProcess child = ChildProcess.java(FastPaths.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("The price is 42", "The counter was 7");

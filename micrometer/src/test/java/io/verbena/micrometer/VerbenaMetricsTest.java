@@ -1,9 +1,12 @@
 package io.verbena.micrometer;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tag;
+import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
@@ -11,6 +14,10 @@ import io.verbena.memory.GlobalAddress;
 import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
 import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.messaging.BlockingPeer;
+import io.verbena.messaging.ReceivedMessage;
+import io.verbena.messaging.RequestClient;
+import io.verbena.messaging.RequestServer;
 import io.verbena.multirail.BlockingChannel;
 import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.stream.BlockingStreamEndpoint;
@@ -22,7 +29,10 @@ import io.verbena.verbs.Device;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -42,8 +52,12 @@ class VerbenaMetricsTest {
     }
 
     @AfterEach
-    void closeContext() {
+    void everyMeterHasADescription() {
         context.close();
+        assertThat(registry.getMeters())
+                .allSatisfy(meter -> assertThat(meter.getId().getDescription())
+                        .as(meter.getId().getName())
+                        .isNotBlank());
     }
 
     private double count(String name) {
@@ -74,6 +88,63 @@ class VerbenaMetricsTest {
     }
 
     @Test
+    void requestsThatTimeOutShowAsFailuresAndInTheTimer() throws Exception {
+        Duration briefly = Duration.ofMillis(20);
+        try (BlockingEndpoint server = BlockingEndpoint.open(context);
+                BlockingEndpoint client = BlockingEndpoint.open(context)) {
+            BlockingPeer peer = client.connect(server.address());
+            List<CompletableFuture<ReceivedMessage>> answered = Stream.generate(
+                            () -> peer.requestAsync(new byte[1], PATIENCE))
+                    .limit(3)
+                    .toList();
+            for (int i = 0; i < 5; i++)
+                assertThatThrownBy(() -> peer.request(new byte[1], briefly)).hasMessageContaining("did not reply");
+            peer.send(new byte[1], PATIENCE);
+            assertThat(level("messaging.requests.outstanding")).isEqualTo(3);
+            assertThat(level("messaging.inbox.depth")).isEqualTo(9);
+            assertThat(level("messaging.connections.udp")).isEqualTo(2);
+            assertThat(level("messaging.connections.tcp")).isZero();
+            for (int i = 0; i < 9; i++) {
+                try (ReceivedMessage request = server.receive(PATIENCE).orElseThrow()) {
+                    if (i < 3) request.reply(new byte[1], PATIENCE);
+                }
+            }
+            for (CompletableFuture<ReceivedMessage> reply : answered)
+                reply.get().close();
+        }
+
+        assertThat(count("messaging.requests.sent")).isEqualTo(8);
+        assertThat(count("messaging.requests.failed")).isEqualTo(5);
+        assertThat(count("messaging.requests.timed_out")).isEqualTo(5);
+        assertThat(level("messaging.connections.udp")).isZero();
+        assertThat(level("context.pool.max_bytes"))
+                .isEqualTo((double) context.options().poolBytes());
+        Timer latency = registry.get("verbena.messaging.requests.latency")
+                .tag("role", "test")
+                .timer();
+        // A future's latency is recorded just after the future has completed.
+        while (latency.count() < 8) Thread.sleep(1);
+        assertThat(latency.count()).isEqualTo(8);
+        assertThat(latency.totalTime(MILLISECONDS)).isGreaterThanOrEqualTo(5.0 * briefly.toMillis());
+    }
+
+    @Test
+    void aServerAndAClientThatNeverConnectedAreCounted() throws Exception {
+        try (RequestServer server = RequestServer.start(context, ANY_PORT, _ -> null);
+                BlockingEndpoint endpoint = BlockingEndpoint.open(context)) {
+            int port = server.address().getPort();
+            assertThatThrownBy(() ->
+                            RequestClient.open(endpoint, "127.0.0.1", port).request(new byte[1], PATIENCE))
+                    .hasMessageContaining("returned null");
+            assertThatThrownBy(() ->
+                            RequestClient.open(endpoint, "127.0.0.2", port).request(new byte[1], Duration.ofMillis(20)))
+                    .hasMessageContaining("Cannot reach");
+        }
+        assertThat(count("messaging.handlers.failed")).isOne();
+        assertThat(count("messaging.requests.failed")).isEqualTo(2);
+    }
+
+    @Test
     void streamsAreCounted() throws Exception {
         try (var endpoint = BlockingStreamEndpoint.open(context);
                 var listener = endpoint.listen(ANY_PORT);
@@ -83,9 +154,11 @@ class VerbenaMetricsTest {
             client.outputStream().write(new byte[300]);
             assertThat(server.inputStream().readNBytes(300)).hasSize(300);
             assertThat(level("context.pool.leased_bytes")).isPositive();
+            assertThat(level("stream.connections.udp")).isEqualTo(2);
         }
         assertThat(count("stream.bytes.read")).isEqualTo(300);
         assertThat(count("stream.streams.rdma")).isEqualTo(2);
+        assertThat(level("stream.connections.udp")).isZero();
         assertThat(level("context.pool.leased_bytes")).isZero();
     }
 
@@ -100,6 +173,7 @@ class VerbenaMetricsTest {
             var received = server.accept(PATIENCE).orElseThrow().receiveAsync(buffer, PATIENCE);
             channel.send(message, PATIENCE);
             assertThat(received.get()).isEqualTo(100);
+            assertThat(level("multirail.connections.udp")).isEqualTo(2);
         }
         assertThat(count("multirail.chunks.acknowledged")).isEqualTo(1);
     }

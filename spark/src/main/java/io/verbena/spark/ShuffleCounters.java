@@ -1,13 +1,9 @@
 package io.verbena.spark;
 
-import static java.util.Map.entry;
-
 import io.verbena.base.Counters;
 import io.verbena.messaging.BlockingEndpoint;
-import java.util.Map;
 import java.util.concurrent.atomic.LongAccumulator;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.LongSupplier;
 
 /** The counters of a {@link ShuffleEndpoint}. Each counter becomes one of Spark's metrics. Thread-safe. */
 final class ShuffleCounters {

@@ -2,7 +2,6 @@ package io.verbena.internal.connection;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** A transport's part in one handshake, at either end. It hears exactly once of the outcome, unless it cancels the handshake. */
@@ -25,7 +24,7 @@ public interface ConnectionOwner {
      *
      * @throws RdmaException at a listener, to refuse the peer
      */
-    default boolean mayProceed(UUID peer) {
+    default boolean mayProceed(ConnectionId id) {
         return true;
     }
 

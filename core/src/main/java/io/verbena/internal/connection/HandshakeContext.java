@@ -7,7 +7,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** What all handshakes of one endpoint share, and the counts of those that made no connection. */
@@ -15,11 +14,23 @@ public final class HandshakeContext {
     static final CounterSchema<HandshakeContext> COUNTERS = CounterSchema.<HandshakeContext>empty()
             .count("handshakes.malformed", "Handshake datagrams that could not be read", it -> it.malformed)
             .count("handshakes.misdirected", "Handshake messages for another endpoint", it -> it.misdirected)
-            .count("handshakes.refused", "Callers that were refused, for example for a wrong secret or at maxPeers", it -> it.refused)
-            .count("handshakes.deferred", "Hello datagrams dropped at the cap on handshakes, which their callers repeat", it -> it.deferred)
-            .count("handshakes.expired", "Incoming handshakes that timed out, or were evicted at a cap", it -> it.expired)
+            .count(
+                    "handshakes.refused",
+                    "Callers that were refused, for example for a wrong secret or at maxPeers",
+                    it -> it.refused)
+            .count(
+                    "handshakes.deferred",
+                    "Hello datagrams dropped at the cap on handshakes, which their callers repeat",
+                    it -> it.deferred)
+            .count(
+                    "handshakes.expired",
+                    "Incoming handshakes that timed out, or were evicted at a cap",
+                    it -> it.expired)
             .count("handshakes.unsent", "Handshake datagrams that could not be sent", it -> it.unsent)
-            .count("handshakes.turned_away", "Callers by TCP that were silent, foreign or refused, or went away", it -> it.turnedAway)
+            .count(
+                    "handshakes.turned_away",
+                    "Callers by TCP that were silent, foreign or refused, or went away",
+                    it -> it.turnedAway)
             .level("handshakes.unconfirmed", "Incoming handshakes that are under way", it -> it.unconfirmed);
 
     public final EventLoop loop;
@@ -27,10 +38,10 @@ public final class HandshakeContext {
     public final AvailablePaths paths;
     public final Duration connectTimeout;
 
-    /** The inbound handshakes of each peer, oldest first, once their hellos have come. */
-    final Map<UUID, Set<InboundHandshake>> inboundByPeer = new HashMap<>();
+    /** The inbound handshakes for each connection, oldest first, once their hellos have come. */
+    final Map<ConnectionId, Set<InboundHandshake>> inbound = new HashMap<>();
 
-    /** Whether a peer that is committed to has thereby given up its earlier calls. */
+    /** Whether a peer that is committed to has thereby given up its earlier calls for the same {@link ConnectionId}. */
     boolean hasOneConnectionPerPeer;
 
     /** The limit of each {@link HandshakeBacklog}. */
@@ -55,9 +66,9 @@ public final class HandshakeContext {
         this.connectTimeout = connectTimeout;
     }
 
-    /** Ends the peer's inbound handshakes that began before this one, or for null all of them. */
-    void dropInboundBefore(UUID peer, @Nullable InboundHandshake latest) {
-        for (InboundHandshake earlier : List.copyOf(inboundByPeer.getOrDefault(peer, Set.of()))) {
+    /** Ends the connection's inbound handshakes that began before this one, or for null all of them. */
+    void dropInboundBefore(ConnectionId id, @Nullable InboundHandshake latest) {
+        for (InboundHandshake earlier : List.copyOf(inbound.getOrDefault(id, Set.of()))) {
             if (earlier.equals(latest)) return;
             earlier.refuse(HandshakeRefusal.FORGOTTEN);
         }

@@ -2,6 +2,7 @@ package io.verbena.internal.connection;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.verbena.internal.util.PrintableText;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -116,9 +117,6 @@ public final class HandshakeFields {
 
     /** Like {@link #lines}, for any text that a peer has sent. */
     public static List<String> linesOf(byte[] text) {
-        return new String(text, UTF_8)
-                .lines()
-                .map(line -> line.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", "?"))
-                .toList();
+        return PrintableText.linesOf(new String(text, UTF_8));
     }
 }

@@ -1,32 +1,60 @@
 package io.verbena.internal.connection;
 
-/**
- * Why one end will not go on with a handshake.
- *
- * @param isFinal false if only this handshake is over, so that the caller may begin another
- */
-public record HandshakeRefusal(boolean isFinal, String reason) {
-    static final HandshakeRefusal FORGOTTEN = new HandshakeRefusal(false, "it has given up this handshake");
+import io.verbena.base.RdmaException;
+import java.util.List;
+
+/** Why one end will not go on with a handshake. */
+public record HandshakeRefusal(Retry retry, String reason) {
+    /** Whether the caller may begin another handshake. The positions are on the wire. */
+    enum Retry {
+        NEVER,
+        /** Only this handshake is over. */
+        AT_ONCE,
+        /** The call fails, but the listener is only full or closing. */
+        LATER
+    }
+
+    static final HandshakeRefusal FORGOTTEN = new HandshakeRefusal(Retry.AT_ONCE, "it has given up this handshake");
+    static final HandshakeRefusal CLOSING = new HandshakeRefusal(Retry.LATER, "it is closing");
 
     static final HandshakeRefusal LONG_SEGMENTS_LOST = new HandshakeRefusal(
-            false,
+            Retry.AT_ONCE,
             "long segments get lost, so the path's MTU is below the interfaces'; lower theirs, or let ICMP through");
 
-    private static final int MAY_RETRY = 1;
+    private static final List<Retry> RETRIES = List.of(Retry.values());
+    private static final int RETRY = 1;
     private static final int REASON = 2;
 
     /** The limit makes a refusal fit the smallest MTU. */
     private static final int MAX_REASON_BYTES = 144;
 
     static HandshakeRefusal forGood(String reason) {
-        return new HandshakeRefusal(true, reason);
+        return new HandshakeRefusal(Retry.NEVER, reason);
+    }
+
+    static HandshakeRefusal of(RdmaException objection) {
+        return new HandshakeRefusal(
+                objection instanceof NotAcceptingException ? Retry.LATER : Retry.NEVER, objection.getMessage());
     }
 
     static HandshakeRefusal in(HandshakeFields fields) {
-        return new HandshakeRefusal(fields.number(MAY_RETRY) == 0, fields.text(REASON));
+        return new HandshakeRefusal(
+                RETRIES.get(Math.clamp(fields.number(RETRY), 0, RETRIES.size() - 1)), fields.text(REASON));
+    }
+
+    /** Returns whether the call fails. */
+    public boolean isFinal() {
+        return retry != Retry.AT_ONCE;
+    }
+
+    RdmaException toFailure(String peerName) {
+        String message = "%s refuses: %s.".formatted(peerName, reason);
+        return retry == Retry.LATER
+                ? new NotAcceptingException(message)
+                : new RdmaException(RdmaException.Kind.REFUSED, message);
     }
 
     HandshakeFields fields() {
-        return HandshakeFields.NONE.with(MAY_RETRY, isFinal ? 0 : 1).with(REASON, reason, MAX_REASON_BYTES);
+        return HandshakeFields.NONE.with(RETRY, RETRIES.indexOf(retry)).with(REASON, reason, MAX_REASON_BYTES);
     }
 }

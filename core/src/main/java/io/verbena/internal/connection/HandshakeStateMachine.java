@@ -3,6 +3,7 @@ package io.verbena.internal.connection;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Gid;
+import io.verbena.base.LinkLayer;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.channel.LivenessProbe;
@@ -16,6 +17,7 @@ import io.verbena.provider.tcp.TcpDevice;
 import io.verbena.transport.ChosenPath;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
@@ -45,6 +47,9 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     static final int HOST_ID = 1;
     static final int TCP_POLICY = 2;
     static final int DEVICE_KINDS = 3;
+
+    /** In a hello: the {@link ConnectionId#number} of an independent connection. */
+    static final int CONNECTION_NUMBER = 14;
 
     /** In an acknowledgement: where the listener takes TCP on the network for data, if the caller came by another. */
     static final int TCP_ADDRESS = 9;
@@ -112,6 +117,7 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
 
     Gid peerGid = Gid.ZERO;
     long peerHostId;
+    long connectionNumber = ConnectionId.SHARED;
     long round;
     boolean isOver;
 
@@ -146,6 +152,10 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
 
     final HandshakeAuthenticator handshake() {
         return Objects.requireNonNull(handshake);
+    }
+
+    final ConnectionId connectionId() {
+        return new ConnectionId(handshake().peer(), connectionNumber);
     }
 
     final boolean isOnTcp() {
@@ -263,6 +273,7 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
         end();
         link().detach();
         Sockets.Channel socket = link().socket();
+        InetAddress remoteHost = socket != null ? socket.remoteAddress() : hostOfChannel();
         if (tcpChannel != null) {
             channel = tcpChannel;
             channel.connectOver(Objects.requireNonNull(socket));
@@ -271,7 +282,14 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
         if (channel != null) channel.startLivenessProbe();
         ChosenPath path =
                 ChosenPath.of(channel == null ? TCP : channel.adapter().toString(), passedOver);
-        owner.onEstablished(
-                new EstablishedConnection(handshake().peer(), channel, socket, theirs, ownNonce, peerNonce, path));
+        owner.onEstablished(new EstablishedConnection(
+                connectionId(), remoteHost, channel, socket, theirs, ownNonce, peerNonce, path));
+    }
+
+    /** The probe has proved the peer's GID, which is an IP address on Ethernet. */
+    private @Nullable InetAddress hostOfChannel() {
+        Adapter adapter = Objects.requireNonNull(channel).adapter();
+        if (adapter.kind == Adapter.Kind.SHM) return InetAddress.getLoopbackAddress();
+        return adapter.path().port().linkLayer() == LinkLayer.ETHERNET ? peerGid.toInetAddress() : null;
     }
 }

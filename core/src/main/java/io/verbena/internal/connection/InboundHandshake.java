@@ -80,8 +80,9 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
             return;
         }
         handshake = HandshakeAuthenticator.ofListener(self, hello.message());
-        context.inboundByPeer
-                .computeIfAbsent(handshake.peer(), _ -> new LinkedHashSet<>())
+        connectionNumber = hello.message().fields().number(CONNECTION_NUMBER);
+        context.inbound
+                .computeIfAbsent(connectionId(), _ -> new LinkedHashSet<>())
                 .add(this);
         peerHostId = hello.message().fields().number(HOST_ID);
         int[] kinds = paths.adapters().stream()
@@ -133,8 +134,7 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
     private void answerOffer() {
         sendAnswer();
         if (answerFlags != 0 || theirs.bytes(DEVICES).length > 0) return;
-        if (context.hasOneConnectionPerPeer)
-            context.dropInboundBefore(handshake().peer(), this);
+        if (context.hasOneConnectionPerPeer) context.dropInboundBefore(connectionId(), this);
         confirm();
     }
 
@@ -144,13 +144,13 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
         answerFlags = 0;
         declineReason = "";
         try {
-            if (!owner.mayProceed(handshake().peer())) answerFlags = MUST_WAIT;
+            if (!owner.mayProceed(connectionId())) answerFlags = MUST_WAIT;
             else if (theirs.bytes(DEVICES).length > 0) takeDevice();
             else if (paths.tcp() != AvailablePaths.Tcp.REFUSED && isOnTcp()) answer = openTcp();
             else throw new RdmaException(RdmaException.Kind.REFUSED, "it does not take TCP");
             return true;
         } catch (RdmaException refusal) {
-            refuse(HandshakeRefusal.forGood(String.valueOf(refusal.getMessage())));
+            refuse(HandshakeRefusal.of(refusal));
             return false;
         }
     }
@@ -213,8 +213,7 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
         probesAtLastAnswer = ++context.probesReceived;
         slot.leave();
         deadline.start(2 * COMMITMENT_NANOS);
-        if (context.hasOneConnectionPerPeer)
-            context.dropInboundBefore(handshake().peer(), this);
+        if (context.hasOneConnectionPerPeer) context.dropInboundBefore(connectionId(), this);
         owner.onCommitted(probed, theirs);
         probed.sendProbe();
     }
@@ -304,7 +303,7 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
         slot.leave();
         table.connections.remove(this);
         if (handshake != null)
-            context.inboundByPeer.computeIfPresent(
-                    handshake.peer(), (_, all) -> all.remove(this) && all.isEmpty() ? null : all);
+            context.inbound.computeIfPresent(
+                    connectionId(), (_, all) -> all.remove(this) && all.isEmpty() ? null : all);
     }
 }

@@ -136,7 +136,9 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     /** The hello is ready before the connection is, because a stream's listener takes a slow client for plain TCP. */
     private void begin() {
         handshake = HandshakeAuthenticator.ofCaller(self, peer);
-        request = handshake.encode(HandshakeMessage.Step.HELLO, introduction());
+        HandshakeFields hello = introduction();
+        if (connectionNumber != ConnectionId.SHARED) hello = hello.with(CONNECTION_NUMBER, connectionNumber);
+        request = handshake.encode(HandshakeMessage.Step.HELLO, hello);
         if (redirect != null && redirect.isInUse)
             redirect.dial(hasOnlyTcp, socket -> onConnected(socket, 0), this::onRedirectFailed);
         else openLink.run();
@@ -246,8 +248,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     }
 
     private void onRefused(HandshakeRefusal refusal) {
-        if (refusal.isFinal())
-            fail(RdmaException.Kind.REFUSED, "%s refuses: %s.".formatted(peerName, refusal.reason()));
+        if (refusal.isFinal()) fail(refusal.toFailure(peerName));
         else if (refusal.equals(HandshakeRefusal.LONG_SEGMENTS_LOST)) onLongSegmentsLost();
         else restart();
     }
@@ -322,7 +323,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private void offerNext() {
         dropChannel();
         stage = Stage.WAITING;
-        if (!owner.mayProceed(peer)) {
+        if (!owner.mayProceed(new ConnectionId(peer, connectionNumber))) {
             if (!isOver) retryLater();
             return;
         }

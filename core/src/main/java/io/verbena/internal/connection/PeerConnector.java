@@ -34,8 +34,9 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Connects an endpoint that keeps one channel to each peer, whichever end calls, by address or by host and port. If two
- * endpoints call each other at once, the call of the lower identity wins. One thread at a time.
+ * Connects an endpoint that keeps one shared channel to each peer, whichever end calls, by address or by host and port.
+ * If two endpoints call each other at once, the call of the lower identity wins. An independent call always makes a
+ * further channel. One thread at a time.
  */
 public final class PeerConnector {
     public static final CounterSchema<PeerConnector> COUNTERS = HandshakeContext.COUNTERS.within(it -> it.context);
@@ -51,8 +52,6 @@ public final class PeerConnector {
     /** For connections that are being replaced, or are on their way out. */
     private static final int SPARE_CHANNELS = 16;
 
-    private static final String CLOSING = "it is closing";
-
     /** Who gets the connections. */
     public interface Owner {
         /** Returns what a peer on this device is told. */
@@ -60,9 +59,14 @@ public final class PeerConnector {
 
         /** Returns why the peer cannot be taken, in words for that peer, or null if it can. */
         @Nullable
-        String whyNoRoomFor(UUID peer);
+        String whyNoRoomFor(ConnectionId id);
 
-        /** A peer that has a connection already has given that one up. */
+        /** Returns whether the owner takes over the socket that has carried the connection's handshake. */
+        default boolean keepsSocketOf(EstablishedConnection connection) {
+            return false;
+        }
+
+        /** A peer that has a connection with this id already has given that one up. */
         void onEstablished(EstablishedConnection connection);
     }
 
@@ -72,7 +76,7 @@ public final class PeerConnector {
     final HandshakeContext context;
     final Owner owner;
     final DatagramHandshakes datagrams;
-    final Map<UUID, PeerDial> dials = new LinkedHashMap<>();
+    final Map<ConnectionId, PeerDial> dials = new LinkedHashMap<>();
 
     /** Every call that has not ended. Those in {@link #dials} have been started too. */
     final Set<PeerDial> allDials = new LinkedHashSet<>();
@@ -85,8 +89,8 @@ public final class PeerConnector {
     public final DeviceQueueSet queues;
     private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
 
-    /** For each peer whose offer has been taken, how many of its handshakes are under way. */
-    private final Map<UUID, Integer> arriving = new HashMap<>();
+    /** For each connection whose offer has been taken, how many of its handshakes are under way. */
+    private final Map<ConnectionId, Integer> arriving = new HashMap<>();
 
     /** It stays open until the end, as the queue pairs of the address do, to tell callers why they are refused. */
     private @Nullable HandshakeAcceptor addressAcceptor;
@@ -272,17 +276,36 @@ public final class PeerConnector {
         return acceptors.getLast().address();
     }
 
+    /** Closes the listener for which {@link #listen} has returned this address. Returns false if there is none. */
+    public boolean closeListener(InetSocketAddress bound) {
+        for (HandshakeAcceptor acceptor : acceptors) {
+            if (!acceptor.address().equals(bound)) continue;
+            acceptors.remove(acceptor);
+            acceptor.close(HandshakeRefusal.CLOSING);
+            return true;
+        }
+        return false;
+    }
+
     /** The connect timeout runs from now. */
     public PeerDial newDial(PeerAddress address) {
-        return new PeerDial(this, address);
+        return newDial(address, false);
+    }
+
+    public PeerDial newDial(PeerAddress address, boolean isIndependent) {
+        return new PeerDial(this, address, isIndependent);
     }
 
     /**
      * Finds out who listens there. Exactly one of the two actions follows, in a later poll, unless this is {@link
      * #shut} first.
      */
-    public void identify(TcpTarget target, Consumer<PeerDial> onIdentified, Consumer<RdmaException> onFailed) {
-        var dial = new PeerDial(this, null);
+    public void identify(
+            TcpTarget target,
+            boolean isIndependent,
+            Consumer<PeerDial> onIdentified,
+            Consumer<RdmaException> onFailed) {
+        var dial = new PeerDial(this, null, isIndependent);
 
         context.loop
                 .newTimer(() -> {
@@ -292,7 +315,7 @@ public final class PeerConnector {
     }
 
     /** A queue pair can be its own peer, and needs no handshake for that. */
-    void connectToSelf(Consumer<RdmaException> onFailed) {
+    void connectToSelf(ConnectionId id, Consumer<RdmaException> onFailed) {
         Adapter adapter = context.paths.adapters().stream()
                 .filter(each -> !each.isIwarp())
                 .findFirst()
@@ -309,28 +332,29 @@ public final class PeerConnector {
         }
         UUID nonce = contextState.platform.randomUuid();
         ChosenPath path = ChosenPath.of(adapter.toString(), List.of());
-        owner.onEstablished(
-                new EstablishedConnection(identity(), channel, null, owner.fieldsFor(adapter), nonce, nonce, path));
+        owner.onEstablished(new EstablishedConnection(
+                id, InetAddress.getLoopbackAddress(), channel, null, owner.fieldsFor(adapter), nonce, nonce, path));
     }
 
-    /** Returns the peers that have been promised a place, and are not established yet. */
-    public Set<UUID> arriving() {
+    /** Returns the connections that have been promised a place, and are not established yet. */
+    public Set<ConnectionId> arriving() {
         return arriving.keySet();
     }
 
-    public void cancelDial(UUID peer) {
-        PeerDial dial = dials.get(peer);
+    public void cancelDial(ConnectionId id) {
+        PeerDial dial = dials.get(id);
         if (dial != null) dial.cancel();
     }
 
     void forget(PeerDial dial) {
-        dials.remove(dial.peer(), dial);
+        dials.remove(dial.id(), dial);
         allDials.remove(dial);
     }
 
     void onEstablished(EstablishedConnection connection) {
-        if (connection.socket() != null) connection.socket().close();
-        cancelDial(connection.peer());
+        if (connection.socket() != null && !owner.keepsSocketOf(connection))
+            connection.socket().close();
+        cancelDial(connection.id());
         owner.onEstablished(connection);
     }
 
@@ -342,16 +366,16 @@ public final class PeerConnector {
     /** Closes the listeners, and takes no new callers. This end can still connect to others. */
     public void stopListening() {
         isListening = false;
-        datagrams.table.finishOrRefuseAll(HandshakeRefusal.forGood(CLOSING));
-        if (addressAcceptor != null) addressAcceptor.finishOrRefuseAll(HandshakeRefusal.forGood(CLOSING));
-        acceptors.forEach(acceptor -> acceptor.close(HandshakeRefusal.forGood(CLOSING)));
+        datagrams.table.finishOrRefuseAll(HandshakeRefusal.CLOSING);
+        if (addressAcceptor != null) addressAcceptor.finishOrRefuseAll(HandshakeRefusal.CLOSING);
+        acceptors.forEach(acceptor -> acceptor.close(HandshakeRefusal.CLOSING));
     }
 
     /** Takes no new peers, and ends the calls that have yet to learn who their peer is. Other calls go on. */
     public void shut() {
         stopListening();
         allDials.stream()
-                .filter(dial -> dial.peer().equals(HandshakeMessage.NOBODY))
+                .filter(dial -> dial.id().peer().equals(HandshakeMessage.NOBODY))
                 .toList()
                 .forEach(PeerDial::cancel);
     }
@@ -372,20 +396,20 @@ public final class PeerConnector {
 
     /** The owner of one inbound handshake. */
     private final class InboundCall implements ConnectionOwner {
-        private @Nullable UUID admitted;
+        private @Nullable ConnectionId admitted;
 
         @Override
-        public boolean mayProceed(UUID peer) {
+        public boolean mayProceed(ConnectionId id) {
             if (admitted != null) return true;
-            String objection = isListening ? owner.whyNoRoomFor(peer) : CLOSING;
-            if (objection != null) throw new RdmaException(RdmaException.Kind.REFUSED, objection);
-            PeerDial dial = dials.get(peer);
+            String objection = isListening ? owner.whyNoRoomFor(id) : HandshakeRefusal.CLOSING.reason();
+            if (objection != null) throw new NotAcceptingException(objection);
+            PeerDial dial = dials.get(id);
             if (dial != null && dial.connection.isOffering()) {
-                if (identity().compareTo(peer) < 0) return false;
+                if (identity().compareTo(id.peer()) < 0) return false;
                 dial.connection.standBack();
             }
-            admitted = peer;
-            arriving.merge(peer, 1, Integer::sum);
+            admitted = id;
+            arriving.merge(id, 1, Integer::sum);
             return true;
         }
 

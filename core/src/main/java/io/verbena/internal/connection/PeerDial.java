@@ -22,11 +22,14 @@ public final class PeerDial implements ConnectionOwner {
     private @Nullable RdmaException failure;
     private boolean isStarted;
 
-    PeerDial(PeerConnector connector, @Nullable PeerAddress address) {
+    PeerDial(PeerConnector connector, @Nullable PeerAddress address, boolean isIndependent) {
         this.connector = connector;
         this.address = address;
         this.peer = address == null ? HandshakeMessage.NOBODY : address.identity();
         this.connection = new OutboundHandshake(connector.context, this, connector.context.connectTimeout);
+        if (isIndependent)
+            connection.connectionNumber =
+                    connector.context.self.platform.random().nextLong() | 1;
         connector.allDials.add(this);
     }
 
@@ -36,8 +39,8 @@ public final class PeerDial implements ConnectionOwner {
         connection.dial(target);
     }
 
-    public UUID peer() {
-        return peer;
+    public ConnectionId id() {
+        return new ConnectionId(peer, connection.connectionNumber);
     }
 
     /** Stops the connect timeout, which then begins anew with {@link #start}. */
@@ -52,11 +55,11 @@ public final class PeerDial implements ConnectionOwner {
             failed.accept(failure);
         } else if (peer.equals(connector.context.self.identity)) {
             cancel();
-            connector.connectToSelf(failed);
+            connector.connectToSelf(id(), failed);
         } else {
             isStarted = true;
             if (!connection.deadline.isRunning()) connection.startDeadline();
-            connector.dials.put(peer, this);
+            connector.dials.put(id(), this);
             if (address != null) connection.dial(address, connector.datagrams);
         }
     }
@@ -67,14 +70,14 @@ public final class PeerDial implements ConnectionOwner {
     }
 
     @Override
-    public boolean mayProceed(UUID identity) {
+    public boolean mayProceed(ConnectionId id) {
         if (peer.equals(HandshakeMessage.NOBODY)) {
-            peer = identity;
+            peer = id.peer();
 
             onFailed = _ -> {};
             onIdentified.accept(this);
         }
-        return isStarted && !connector.arriving().contains(peer);
+        return isStarted && !connection.isOver && !connector.arriving().contains(id);
     }
 
     @Override
@@ -85,7 +88,7 @@ public final class PeerDial implements ConnectionOwner {
     @Override
     public void onEstablished(EstablishedConnection established) {
         // A call of the peer's that has lost must not hold up a later one of this end's.
-        connector.context.dropInboundBefore(peer, null);
+        connector.context.dropInboundBefore(id(), null);
         connector.onEstablished(established);
     }
 

@@ -45,19 +45,21 @@ public final class CounterSchema<T> {
 
     /** Returns only the counters with these names. */
     public CounterSchema<T> only(String... names) {
-        return new CounterSchema<>(definitions.stream().filter(each -> List.of(names).contains(each.name)));
+        return new CounterSchema<>(
+                definitions.stream().filter(each -> List.of(names).contains(each.name)));
     }
 
     /** Returns the same counters for a type {@code W} that contains a {@code T}. */
     public <W> CounterSchema<W> within(Function<W, T> part) {
-        return new CounterSchema<>(definitions.stream()
-                .map(each -> each.<W>readBy(whole -> each.reader.applyAsLong(part.apply(whole)))));
+        return new CounterSchema<>(
+                definitions.stream().map(each -> each.<W>readBy(whole -> each.reader.applyAsLong(part.apply(whole)))));
     }
 
     /** Returns the same counters for a type {@code W}, summed over its parts. */
     public <W> CounterSchema<W> summedOver(Function<W, List<T>> parts) {
         return new CounterSchema<>(definitions.stream()
-                .map(each -> each.<W>readBy(whole -> parts.apply(whole).stream().mapToLong(each.reader).sum())));
+                .map(each -> each.<W>readBy(whole ->
+                        parts.apply(whole).stream().mapToLong(each.reader).sum())));
     }
 
     public Counters of(T owner) {

@@ -5,7 +5,6 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.LongSupplier;
 import java.util.function.ToLongFunction;
 
 /** Sums a schema's counters over many objects. A removed object's counts stay in the sums. Thread-safe. */
@@ -25,7 +24,8 @@ public final class CounterTotals<T> {
     public synchronized void remove(T owner) {
         if (!liveOwners.remove(owner)) return;
         for (CounterSchema.Definition<T> counter : schema.definitions) {
-            if (!counter.isLevel()) removedTotals.merge(counter.name(), counter.reader().applyAsLong(owner), Long::sum);
+            if (!counter.isLevel())
+                removedTotals.merge(counter.name(), counter.reader().applyAsLong(owner), Long::sum);
         }
     }
 

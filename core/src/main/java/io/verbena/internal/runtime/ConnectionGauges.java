@@ -9,7 +9,7 @@ import java.util.function.ToLongBiFunction;
 public final class ConnectionGauges {
     private ConnectionGauges() {}
 
-    /** @param connectionsOn returns how many of the owner's connections use a kind of device now */
+    /** Returns a gauge for each kind. {@code connectionsOn} tells how many of the owner's connections use a kind of device now */
     public static <T> CounterSchema<T> of(ToLongBiFunction<T, Adapter.Kind> connectionsOn) {
         CounterSchema<T> schema = CounterSchema.empty();
         for (Adapter.Kind kind : Adapter.Kind.values()) {

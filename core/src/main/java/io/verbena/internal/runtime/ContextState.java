@@ -2,6 +2,7 @@ package io.verbena.internal.runtime;
 
 import io.verbena.internal.metrics.CounterRegistry;
 import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.LatencyWatchers;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
@@ -19,10 +20,22 @@ import org.jspecify.annotations.Nullable;
 /** What a context's transports share: the platform, the devices and the pool. It closes them in order. Thread-safe. */
 public final class ContextState {
     public static final CounterSchema<ContextState> COUNTERS = CounterSchema.<ContextState>empty()
-            .level("pool.leased_bytes", "Bytes of the pool that are in use", contextState -> contextState.sum(BlockPool::leasedBytes))
-            .level("pool.mapped_bytes", "Bytes that the pool has taken from the system", contextState -> contextState.sum(BlockPool::mappedBytes))
-            .level("pool.max_bytes", "The most that the pool may take, which is the option poolBytes", contextState -> contextState.poolBytes)
-.count("pool.shortages", "Times that the pool had no room for a buffer", contextState -> contextState.sum(BlockPool::shortages));
+            .level(
+                    "pool.leased_bytes",
+                    "Bytes of the pool that are in use",
+                    contextState -> contextState.sum(BlockPool::leasedBytes))
+            .level(
+                    "pool.mapped_bytes",
+                    "Bytes that the pool has taken from the system",
+                    contextState -> contextState.sum(BlockPool::mappedBytes))
+            .level(
+                    "pool.max_bytes",
+                    "The most that the pool may take, which is the option poolBytes",
+                    contextState -> contextState.poolBytes)
+            .count(
+                    "pool.shortages",
+                    "Times that the pool had no room for a buffer",
+                    contextState -> contextState.sum(BlockPool::shortages));
 
     public final Platform platform;
     public final Adapters adapters;
@@ -30,6 +43,7 @@ public final class ContextState {
     public final Duration peerTimeout;
     public final @Nullable WireTrace trace;
     public final CounterRegistry counterRegistry = new CounterRegistry();
+    public final LatencyWatchers requestLatency = new LatencyWatchers();
 
     // The pool has four shares, so that no use of it can starve another: two peers that fill their pools with
     // messages for each other can still receive.
@@ -45,7 +59,7 @@ public final class ContextState {
     public final BlockPool backlogs;
 
     private final List<BlockPool> shares;
-private final long poolBytes;
+    private final long poolBytes;
 
     /** Maps each child's close action to a check that throws if the child cannot close now. */
     private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
@@ -58,7 +72,7 @@ private final long poolBytes;
             Platform platform, Adapters adapters, long poolBytes, Duration peerTimeout, @Nullable WireTrace trace) {
         this.peerTimeout = peerTimeout;
         this.poolBytes = poolBytes;
-this.trace = trace;
+        this.trace = trace;
         this.platform = platform;
         this.adapters = adapters;
         this.failedPaths = new FailedPaths(platform.clock());

@@ -30,6 +30,7 @@ public final class Promise<T> {
     private volatile @Nullable Thread waiter;
     private @Nullable Runnable onReported;
     private int holds;
+    private boolean isAbandoned;
     private @Nullable T value;
     private @Nullable RuntimeException failure;
 
@@ -69,6 +70,16 @@ public final class Promise<T> {
     /** Returns null unless the promise has failed. */
     public @Nullable RuntimeException failure() {
         return failure;
+    }
+
+    /** Returns null unless the promise has succeeded. */
+    public @Nullable T result() {
+        return value;
+    }
+
+    /** Returns whether the promise has failed because its caller gave up. Hold the owner's lock. */
+    public boolean isAbandoned() {
+        return isAbandoned;
     }
 
     /**
@@ -115,8 +126,11 @@ public final class Promise<T> {
 
     /** Gives the operation up. Returns false if the promise had ended already. */
     public boolean abandon() {
-        return owner.locked(
-                () -> !isDone && fail(new RdmaException(RdmaException.Kind.FAILED, "The caller gave up waiting.")));
+        return owner.locked(() -> {
+            if (isDone) return false;
+            isAbandoned = true;
+            return fail(new RdmaException(RdmaException.Kind.FAILED, "The caller gave up waiting."));
+        });
     }
 
     private boolean finish(@Nullable T result, @Nullable RuntimeException cause) {
@@ -173,10 +187,10 @@ public final class Promise<T> {
             while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
             owner.onResumed();
         }
-        boolean isAbandoned = !isDone && abandon();
-        if (isAbandoned) owner.wake();
+        boolean isInterrupted = !isDone && abandon();
+        if (isInterrupted) owner.wake();
         awaitReport();
-        if (isAbandoned) {
+        if (isInterrupted) {
             Thread.interrupted();
             throw new InterruptedException();
         }

@@ -59,7 +59,8 @@ final class SysFs {
         }
         readers.remove("lifespan"); // This file is a setting, not a counter.
         Counters.Builder counters = Counters.builder();
-        readers.forEach((name, reader) -> counters.count(name, "The kernel's port counter " + name + ", for all processes", reader));
+        readers.forEach((name, reader) ->
+                counters.count(name, "The kernel's port counter " + name + ", for all processes", reader));
         return counters.build();
     }
 

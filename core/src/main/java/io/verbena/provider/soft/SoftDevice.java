@@ -57,7 +57,10 @@ public abstract class SoftDevice implements DeviceHandle {
 
     protected SoftDevice(RandomGenerator random, DeviceCounters counterRegistry) {
         this.counterRegistry = counterRegistry;
-        this.countTakeOver = counterRegistry.newCounter("service.take_overs", "Times that the service thread took over from an owner that had stopped polling")::incrementAndGet;
+        this.countTakeOver = counterRegistry.newCounter(
+                        "service.take_overs",
+                        "Times that the service thread took over from an owner that had stopped polling")
+                ::incrementAndGet;
         this.random = random;
         this.keys = new KeyGenerator(random);
     }

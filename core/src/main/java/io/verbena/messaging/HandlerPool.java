@@ -1,0 +1,152 @@
+package io.verbena.messaging;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.util.PrintableText;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
+
+/**
+ * The virtual threads that run a {@link RequestServer}'s handler. Handing a request to another thread would cost several
+ * round trips, so each thread receives for itself, and one more thread waits in case the others are slow. Thread-safe.
+ */
+final class HandlerPool {
+    static final CounterSchema<HandlerPool> COUNTERS = CounterSchema.<HandlerPool>empty()
+            .level("handlers.running", "Handlers of a request server that are running", HandlerPool::running)
+            .count("handlers.failed", "Handlers that threw, or gave no reply", it -> it.failed.sum())
+            .count(
+                    "handlers.skipped",
+                    "Requests that were not handled because their callers had given up",
+                    it -> it.skipped.sum());
+
+    private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(10);
+
+    private final BlockingEndpoint endpoint;
+    private final RequestHandler handler;
+    private final Consumer<RdmaException> onEndpointEnded;
+    private final int maxThreads;
+    private final ThreadFactory factory =
+            Thread.ofVirtual().name("verbena-handler-", 0).factory();
+    private final LongAdder failed = new LongAdder();
+    private final LongAdder skipped = new LongAdder();
+
+    private final Set<Thread> threads = new HashSet<>();
+    private int running;
+    private long finished;
+    private volatile boolean isStopped;
+
+    HandlerPool(BlockingEndpoint endpoint, RequestHandler handler, Consumer<RdmaException> onEndpointEnded) {
+        this.endpoint = endpoint;
+        this.handler = handler;
+        this.onEndpointEnded = onEndpointEnded;
+        this.maxThreads = endpoint.options().maxHandlers();
+    }
+
+    synchronized int running() {
+        return running;
+    }
+
+    synchronized long finished() {
+        return finished;
+    }
+
+    synchronized boolean ownsCurrentThread() {
+        return threads.contains(Thread.currentThread());
+    }
+
+    /** Starts a thread if none waits for a request, and the bound allows. */
+    synchronized void keepOneWaiting() {
+        if (running < threads.size() || threads.size() == maxThreads || isStopped) return;
+        Thread thread = factory.newThread(this::serve);
+        thread.start();
+        threads.add(thread);
+    }
+
+    /** Takes no further request, and interrupts the handlers that still run. */
+    synchronized void stop() {
+        isStopped = true;
+        threads.forEach(Thread::interrupt);
+    }
+
+    private void serve() {
+        try {
+            boolean staysInPool = true;
+            while (staysInPool && !isStopped) staysInPool = serveOne();
+        } catch (RdmaException ended) {
+            isStopped = true;
+            onEndpointEnded.accept(ended);
+        } finally {
+            leave();
+        }
+    }
+
+    /** Returns false if the thread is to end. */
+    private boolean serveOne() {
+        ReceivedMessage request;
+        try {
+            request = endpoint.receive(IDLE_TIMEOUT).orElse(null);
+        } catch (InterruptedException _) {
+            return true;
+        }
+        if (request == null) return !isSpare();
+        try (request) {
+            onStarted();
+            if (request.isCancelled()) skipped.increment();
+            else handle(request);
+        } finally {
+            onFinished();
+        }
+        // A handler may have its thread interrupted on a cancellation, which must not strike a later request.
+        return !request.isCancellationWatched();
+    }
+
+    private void handle(ReceivedMessage request) {
+        Draft answer;
+        try {
+            byte[] reply = handler.handle(request);
+            if (reply == null && request.isRequest() && !request.isAnswered() && !request.isCancelled())
+                throw new IllegalStateException("The handler has returned null without a reply. Return one, or throw.");
+            answer = reply == null ? null : new Draft().add(reply);
+        } catch (Throwable failure) {
+            failed.increment();
+            log(request, failure);
+            answer = new Draft().errorReplyTo(request.id(), failure.toString());
+        }
+        Thread.interrupted();
+        if (answer != null && request.isRequest() && !request.isAnswered() && !request.isCancelled())
+            request.answer(answer, request.timeLeft().orElse(endpoint.options().closeTimeout()));
+    }
+
+    /** An exception's text may quote the request, so the log gets a copy that cannot forge a line. */
+    private static void log(ReceivedMessage request, Throwable failure) {
+        System.getLogger(RequestServer.class.getName())
+                .log(
+                        request.isCancelled() ? Level.DEBUG : Level.WARNING,
+                        "The handler has failed on a " + request + ".",
+                        PrintableText.copyOf(failure));
+    }
+
+    private synchronized void onStarted() {
+        running++;
+        keepOneWaiting();
+    }
+
+    private synchronized void onFinished() {
+        running--;
+        finished++;
+    }
+
+    private synchronized boolean isSpare() {
+        return threads.size() - running > 1;
+    }
+
+    private synchronized void leave() {
+        threads.remove(Thread.currentThread());
+        keepOneWaiting();
+    }
+}

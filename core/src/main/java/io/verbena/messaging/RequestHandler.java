@@ -1,0 +1,18 @@
+package io.verbena.messaging;
+
+import org.jspecify.annotations.Nullable;
+
+/** Answers the requests of a {@link RequestServer}. It is called on many virtual threads at once, and may block. */
+@FunctionalInterface
+public interface RequestHandler {
+    /**
+     * Returns the reply. An exception fails the caller's request instead, with the exception's text as the reason. The
+     * server closes the request when the reply has left, so copy whatever is to be kept.
+     *
+     * <p>A message that is no {@link ReceivedMessage#isRequest request} comes here too, and its result is ignored.
+     *
+     * @return null if the handler has answered by itself, with {@link ReceivedMessage#reply} or {@link
+     *     ReceivedMessage#replyError}
+     */
+    byte @Nullable [] handle(ReceivedMessage request) throws Exception;
+}
