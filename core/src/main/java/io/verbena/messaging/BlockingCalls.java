@@ -52,22 +52,11 @@ final class BlockingCalls {
         if ((send.draft.flags & RecordFormat.REPLY) != 0) inbound.onAnswered(send.draft.id());
     }
 
-    /** Sends a reply whose result nobody may wait for. If the caller's endpoint refuses it, the caller gets an error. */
-    void answer(BlockingSendQueue.Send send, Promise<Long> result) {
+    /** Like {@link #send}, for a sender that does not wait, and so needs no prompt acknowledgement. */
+    Promise<Long> sendUnawaited(BlockingSendQueue.Send send) {
+        Promise<Long> result = driver.newPromise();
         begin(send, result);
-        result.whenDone(() -> {
-            if (result.failure() instanceof RdmaException failure && failure.kind() == RdmaException.Kind.REFUSED)
-                answerInPlaceOf(send, failure);
-        });
-    }
-
-    /** An error can be too large for the caller as well, and then goes without its reason. */
-    private void answerInPlaceOf(BlockingSendQueue.Send refused, RdmaException refusal) {
-        boolean wasError = (refused.draft.flags & RecordFormat.ERROR) != 0;
-        if (driver.hasEnded() || (wasError && refused.draft.size() == 0)) return;
-        Draft error = new Draft()
-                .errorReplyTo(refused.draft.id(), wasError ? "" : "The reply was refused. " + refusal.getMessage());
-        answer(new BlockingSendQueue.Send(error, refused.timeout), driver.newPromise());
+        return result;
     }
 
     void request(BlockingSendQueue.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {

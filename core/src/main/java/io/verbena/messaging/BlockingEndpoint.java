@@ -35,10 +35,11 @@ public final class BlockingEndpoint implements AutoCloseable {
     final Endpoint endpoint;
     final BlockingDriver driver;
     final RequestIds requestIds;
+    final ReceivedMessageQueue inbox;
 
     private final RequestCounters requests;
     private final CounterTotals<BlockingEndpoint> totals;
-    private final ReceivedMessageQueue inbox;
+
     private final BlockingLifecycle lifecycle;
     private final OrderedCompleter receiveOrder = new OrderedCompleter();
 
@@ -261,11 +262,6 @@ public final class BlockingEndpoint implements AutoCloseable {
         driver.run(() -> {
             if (!driver.hasEnded()) endpoint.stopAccepting();
         });
-    }
-
-    /** Returns whether every message has been received, and closed or answered. */
-    boolean hasFinishedAll() {
-        return inbox.isFinished();
     }
 
     /**

@@ -28,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BlockingPeer implements AutoCloseable {
     final BlockingCalls calls;
+    final ReplyBacklog replyBacklog;
     final NativeCopier nativeCopier = new NativeCopier();
 
     private final BlockingDriver driver;
@@ -43,6 +44,7 @@ public final class BlockingPeer implements AutoCloseable {
         this.contextState = endpoint.endpoint.shared.contextState;
         this.peer = peer;
         this.calls = new BlockingCalls(endpoint, peer);
+        this.replyBacklog = new ReplyBacklog(peer, calls, endpoint.inbox);
         this.waiters = new ConnectionWaiters<>(driver, this);
         this.requestIds = endpoint.requestIds;
     }
@@ -168,23 +170,21 @@ public final class BlockingPeer implements AutoCloseable {
         return driver.begin(reply -> calls.request(send, buffer, reply));
     }
 
-    /**
-     * Sends a {@link RequestServer}'s reply. A small one has been copied once it is queued, so only a large one is waited
-     * for. A failure reaches the request's caller, as an error or as the end of its connection.
-     */
-    void answer(Draft reply, Duration timeout) {
+    /** See {@link ReplyBacklog#admit}. */
+    boolean admit(ReceivedMessage request) {
+        return !replyBacklog.needsAdmission || driver.call(() -> replyBacklog.admit(request));
+    }
+
+    /** Hands a {@link RequestServer}'s reply to the {@link ReplyBacklog}, which closes the request. */
+    void answer(ReceivedMessage request, Draft reply, Duration timeout) {
         var send = new BlockingSendQueue.Send(reply, timeout);
-        try {
-            Promise<Long> result = driver.begin(promise -> {
-                calls.answer(send, promise);
-                // The next poll may be as far off as the end of this thread's next handler.
-                peer.flush();
-            });
-            if (reply.size() > Endpoint.EAGER_BYTES) result.await();
-            else BlockingSendQueue.awaitRoom(send.room, result);
-        } catch (InterruptedException | RdmaException | IllegalStateException _) {
-            // The server is stopping, or the caller has gone or has been told.
-        }
+        var _ = driver.locked(() -> {
+            replyBacklog.send(send, request);
+            // The next poll may be as far off as the end of this thread's next handler.
+            peer.flush();
+            return this;
+        });
+        if (reply.size() > Endpoint.EAGER_BYTES) driver.wake();
     }
 
     /** Completes when the connection has ended in any way, and every send has its result. */
@@ -204,6 +204,7 @@ public final class BlockingPeer implements AutoCloseable {
     void onDisconnected() {
         calls.onDisconnected();
         calls.inbound.onDisconnected();
+        replyBacklog.onDisconnected();
         waiters.onDisconnected(peer.failure().orElseGet(PollGuard::closed));
     }
 

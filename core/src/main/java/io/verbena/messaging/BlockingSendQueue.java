@@ -25,6 +25,7 @@ final class BlockingSendQueue {
 
         private long handle = Peer.BACK_PRESSURED;
         private boolean hasResult;
+        private boolean hasStayedQueued;
 
         @SuppressWarnings("NullAway.Init") // begin() sets the outcome.
         Send(Draft draft, Duration timeout) {
@@ -32,9 +33,9 @@ final class BlockingSendQueue {
             this.timeout = timeout;
         }
 
-        /** Returns whether the peer has taken the message into its queue, after which it may have been delivered. */
-        boolean wasAccepted() {
-            return handle != Peer.BACK_PRESSURED;
+        /** Returns false if the message has certainly not left this end. */
+        boolean mayHaveLeft() {
+            return handle != Peer.BACK_PRESSURED && !hasStayedQueued;
         }
 
         private void onWaitOver() {
@@ -98,7 +99,7 @@ final class BlockingSendQueue {
     private void forget(Send send) {
         if (send.room != null) waiting.remove(send);
         send.onWaitOver();
-        if (!send.wasAccepted() || send.hasResult) return;
+        if (send.handle == Peer.BACK_PRESSURED || send.hasResult) return;
         // A request can be answered before it has arrived whole, if the peer knows its id.
         peer.session.withdraw(
                 send.handle,
@@ -110,6 +111,7 @@ final class BlockingSendQueue {
     void onResult(long handle, @Nullable RdmaException failure) {
         Send send = accepted.remove();
         send.hasResult = true;
+        send.hasStayedQueued = failure != null && peer.session.sender.hasStayedQueued(handle);
         if (failure == null) send.onSent.accept(handle);
         else send.outcome.fail(failure);
     }

@@ -49,8 +49,11 @@ final class ClientCalls implements ClientConnector.Listener {
     private final BlockingEndpoint endpoint;
     private final BlockingDriver driver;
 
-    /** The calls that wait for a connection. Past the queue's depth, each has a blocked caller or was sent before. */
+    /** The calls that wait for a connection. Each is within the queue's depth, is blocked, or was sent before. */
     private final SequencedSet<Call> waiting = new LinkedHashSet<>();
+
+    /** Those of the waiting calls that are past the queue's depth, and whose callers are therefore blocked. */
+    private final SequencedSet<Call> blocked = new LinkedHashSet<>();
 
     private String lastFailure = "It has not answered.";
     private boolean isClosed;
@@ -67,15 +70,22 @@ final class ClientCalls implements ClientConnector.Listener {
         call.reply = reply;
         BlockingPeer peer = waiting.isEmpty() ? connector.peer() : null;
         if (peer == null) awaitConnection(call);
-        boolean mustWait = peer == null ? waiting.size() > endpoint.options().queueDepth() : !send(call, peer);
-        if (mustWait && !reply.isDone()) call.room = driver.newPromise();
+        else if (!send(call, peer) && !reply.isDone()) call.room = driver.newPromise();
         counters.track(reply, call.timeout, () -> timeoutOf(call));
         reply.whenDone(() -> onEnded(call));
     }
 
     private void awaitConnection(Call call) {
+        if (!hasRoom()) {
+            blocked.add(call);
+            call.room = driver.newPromise();
+        }
         waiting.add(call);
         connector.dial();
+    }
+
+    private boolean hasRoom() {
+        return waiting.size() - blocked.size() < endpoint.options().queueDepth();
     }
 
     /** Returns false under back pressure. */
@@ -89,13 +99,13 @@ final class ClientCalls implements ClientConnector.Listener {
             throw mistake;
         }
         call.attempt = attempt;
-        attempt.whenDone(() -> onAttemptEnded(call, attempt, peer, send.wasAccepted()));
+        attempt.whenDone(() -> onAttemptEnded(call, attempt, peer, send.mayHaveLeft()));
         if (send.room == null) call.onWaitOver();
         else send.room.whenDone(call::onWaitOver);
         return send.room == null;
     }
 
-    private void onAttemptEnded(Call call, Promise<ReceivedMessage> attempt, BlockingPeer peer, boolean wasAccepted) {
+    private void onAttemptEnded(Call call, Promise<ReceivedMessage> attempt, BlockingPeer peer, boolean mayHaveLeft) {
         call.attempt = null;
         if (call.reply.isDone()) return;
         if (!(attempt.failure() instanceof RdmaException failure)) {
@@ -110,8 +120,8 @@ final class ClientCalls implements ClientConnector.Listener {
         boolean isLost = peer.state() != ConnectionState.CONNECTED
                 && !isAnswered
                 && failure.kind() != RdmaException.Kind.REFUSED;
-        call.mayHaveArrived |= isLost && wasAccepted;
-        boolean mayRepeat = isShuttingDown || (isLost && (!wasAccepted || call.isIdempotent));
+        call.mayHaveArrived |= isLost && mayHaveLeft;
+        boolean mayRepeat = isShuttingDown || (isLost && (!mayHaveLeft || call.isIdempotent));
         if (!mayRepeat || isEnding()) {
             fail(call, failure);
             return;
@@ -133,8 +143,11 @@ final class ClientCalls implements ClientConnector.Listener {
                 return;
             }
             Call call = waiting.removeFirst();
+            blocked.remove(call);
             try {
                 var _ = send(call, peer);
+            } catch (IllegalArgumentException mistake) {
+                call.reply.fail(mistake);
             } catch (RuntimeException mistake) {
                 fail(call, QueuedSend.unusableMemory(mistake));
             }
@@ -143,8 +156,9 @@ final class ClientCalls implements ClientConnector.Listener {
 
     private void onEnded(Call call) {
         if (call.attempt != null) call.attempt.abandon();
-        else if (!waiting.isEmpty()) waiting.remove(call);
+        else if (!waiting.isEmpty() && waiting.remove(call)) blocked.remove(call);
         call.onWaitOver();
+        if (!blocked.isEmpty() && hasRoom()) blocked.removeFirst().onWaitOver();
     }
 
     private RdmaException timeoutOf(Call call) {
@@ -163,7 +177,7 @@ final class ClientCalls implements ClientConnector.Listener {
         sendWaiting();
     }
 
-    /** A wrong secret, a wrong port's service or this end's own limit does not mend by waiting. */
+    /** A wrong secret, an older release or this end's own limit does not mend by waiting. */
     @Override
     public void onDialFailed(RdmaException cause) {
         lastFailure = cause.getMessage();

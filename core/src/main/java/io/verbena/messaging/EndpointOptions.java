@@ -68,7 +68,7 @@ public final class EndpointOptions {
         return values.connectServiceLevel;
     }
 
-    /** How long a graceful close waits for a peer that consumes nothing, or for a {@link RequestServer}'s handlers while none of them ends: 10 s by default. */
+    /** How long a graceful close waits for a peer that consumes nothing, or for a {@link RequestServer}'s requests while none of them ends: 10 s by default. */
     public Duration closeTimeout() {
         return values.closeTimeout;
     }

@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The virtual threads that run a {@link RequestServer}'s handler. Handing a request to another thread would cost several
@@ -37,7 +38,7 @@ final class HandlerPool {
 
     private final Set<Thread> threads = new HashSet<>();
     private int running;
-    private long finished;
+
     private volatile boolean isStopped;
 
     HandlerPool(BlockingEndpoint endpoint, RequestHandler handler, Consumer<RdmaException> onEndpointEnded) {
@@ -49,10 +50,6 @@ final class HandlerPool {
 
     synchronized int running() {
         return running;
-    }
-
-    synchronized long finished() {
-        return finished;
     }
 
     synchronized boolean ownsCurrentThread() {
@@ -70,7 +67,9 @@ final class HandlerPool {
     /** Takes no further request, and interrupts the handlers that still run. */
     synchronized void stop() {
         isStopped = true;
-        threads.forEach(Thread::interrupt);
+        threads.stream()
+                .filter(thread -> !thread.equals(Thread.currentThread()))
+                .forEach(Thread::interrupt);
     }
 
     private void serve() {
@@ -78,7 +77,7 @@ final class HandlerPool {
             boolean staysInPool = true;
             while (staysInPool && !isStopped) staysInPool = serveOne();
         } catch (RdmaException ended) {
-            isStopped = true;
+            stop();
             onEndpointEnded.accept(ended);
         } finally {
             leave();
@@ -94,32 +93,41 @@ final class HandlerPool {
             return true;
         }
         if (request == null) return !isSpare();
-        try (request) {
+        if (!request.sender().admit(request)) return true;
+        boolean isHandedOver = false;
+        try {
             onStarted();
-            if (request.isCancelled()) skipped.increment();
-            else handle(request);
+            Draft answer = handle(request);
+            if (answer != null && request.isRequest() && !request.isAnswered() && !request.isCancelled()) {
+                request.answerAndClose(answer);
+                isHandedOver = true;
+            }
         } finally {
+            if (!isHandedOver) request.close();
             onFinished();
         }
         // A handler may have its thread interrupted on a cancellation, which must not strike a later request.
         return !request.isCancellationWatched();
     }
 
-    private void handle(ReceivedMessage request) {
-        Draft answer;
+    /** Returns the reply or the error, or null if there is neither to send. */
+    private @Nullable Draft handle(ReceivedMessage request) {
+        if (request.isCancelled()) {
+            skipped.increment();
+            return null;
+        }
         try {
             byte[] reply = handler.handle(request);
             if (reply == null && request.isRequest() && !request.isAnswered() && !request.isCancelled())
                 throw new IllegalStateException("The handler has returned null without a reply. Return one, or throw.");
-            answer = reply == null ? null : new Draft().add(reply);
+            return reply == null ? null : new Draft().add(reply);
         } catch (Throwable failure) {
             failed.increment();
             log(request, failure);
-            answer = new Draft().errorReplyTo(request.id(), failure.toString());
+            return new Draft().errorReplyTo(request.id(), failure.toString());
+        } finally {
+            Thread.interrupted();
         }
-        Thread.interrupted();
-        if (answer != null && request.isRequest() && !request.isAnswered() && !request.isCancelled())
-            request.answer(answer, request.timeLeft().orElse(endpoint.options().closeTimeout()));
     }
 
     /** An exception's text may quote the request, so the log gets a copy that cannot forge a line. */
@@ -138,7 +146,6 @@ final class HandlerPool {
 
     private synchronized void onFinished() {
         running--;
-        finished++;
     }
 
     private synchronized boolean isSpare() {

@@ -55,6 +55,9 @@ final class MessageSender extends RecordWriter {
 
     private boolean isWritablePending;
 
+    /** How many messages, the last ones accepted, were still queued when the connection ended. */
+    private int queuedAtEnd;
+
     /** The size of the largest claim that has failed since the last {@code onWritable}, or -1. */
     private int awaitedClaimBytes = -1;
     /** Why the peer has refused the oldest message in flight, if it has. */
@@ -452,10 +455,16 @@ final class MessageSender extends RecordWriter {
         return true;
     }
 
+    /** Returns whether the connection has ended before this flow's message with that handle was written whole. */
+    boolean hasStayedQueued(long handle) {
+        return handle >= handleOf(accepted - queuedAtEnd) && handle < handleOf(accepted);
+    }
+
     /** Frees all memory, and fails each message that has no result. The peer must no longer be able to READ. */
     void failAll(RdmaException cause) {
         while (!inFlight.isEmpty()) release(inFlight.remove());
         if (rendezvous != null) rendezvous.close();
+        queuedAtEnd = queue.size();
         while (!queue.isEmpty()) queue.remove().release();
         cancellations.clear();
         updateFastPath();

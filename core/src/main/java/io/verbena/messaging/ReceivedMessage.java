@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ReceivedMessage implements AutoCloseable {
     private static final byte[] NO_BYTES = {};
+    private static final Duration NO_DEADLINE = Duration.ofNanos(RecordFormat.MAX_TIMEOUT_NANOS);
 
     private final BlockingPeer sender;
     private final UUID id;
@@ -159,14 +160,15 @@ public final class ReceivedMessage implements AutoCloseable {
         replyWithOwn(answer.shareable(), timeout);
     }
 
-    /** Fails the caller's request at once, with the kind {@code SERVER_ERROR} and this reason. */
+    /** Fails the caller's request at once, with the kind {@code SERVER_ERROR} and this reason. Nothing is sent for a request that {@link #isCancelled}, since the error could strike a retry with the same id. */
     public void replyError(String reason, Duration timeout) throws InterruptedException {
-        replyWithOwn(new Draft().errorReplyTo(id, reason), timeout);
+        if (isCancelled()) finish();
+        else replyWithOwn(new Draft().errorReplyTo(id, reason), timeout);
     }
 
-    /** See {@link BlockingPeer#answer}. */
-    void answer(Draft own, Duration timeout) {
-        sender.answer(asReply(own), timeout);
+    /** Replies without waiting, and closes this request afterwards. A caller without a deadline is waited for while it lives. */
+    void answerAndClose(Draft own) {
+        sender.answer(this, asReply(own), timeLeft().orElse(NO_DEADLINE));
     }
 
     private Draft asReply(Draft own) {

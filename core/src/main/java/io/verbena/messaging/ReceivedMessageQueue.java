@@ -51,7 +51,11 @@ final class ReceivedMessageQueue implements BlockingDriver.Dispatcher {
 
     /** Whether every message has been received, and closed or answered. Any thread may ask. */
     boolean isFinished() {
-        return unfinished.get() == 0;
+        return unfinished() == 0;
+    }
+
+    int unfinished() {
+        return unfinished.get();
     }
 
     /** Waits for {@link #isFinished}, without the driver's lock. An interrupt ends the wait, and is kept. */
@@ -77,6 +81,13 @@ final class ReceivedMessageQueue implements BlockingDriver.Dispatcher {
         bytes += message.size();
         if (waitingFutures > 0 || delivered.isInBlock() || isFull()) dispatchAll();
         if (isFull()) pause(delivered.sender());
+    }
+
+    /** Makes a message that has been taken, and is not finished, the next one again. */
+    void putBack(ReceivedMessage message) {
+        messages.addFirst(message);
+        bytes += message.size();
+        dispatchAll();
     }
 
     /** See {@link EndpointState#waitingBuffer}. {@link #add} gives a large message to that receiver at once. */
@@ -172,7 +183,9 @@ final class ReceivedMessageQueue implements BlockingDriver.Dispatcher {
         if (!isHalfEmpty && (++takenWhilePaused < depth / 2 || isFull())) return;
         // The first peer to be resumed can fill the queue alone, so the peers take turns at being first.
         paused.addLast(paused.removeFirst());
-        paused.forEach(Peer::resume);
+        for (Peer peer : paused) {
+            if (!(peer.attachment() instanceof BlockingPeer held && held.replyBacklog.isHoldingPeer())) peer.resume();
+        }
         paused.clear();
     }
 

@@ -114,7 +114,7 @@ public final class RequestClient implements AutoCloseable {
         return RequestCounters.COUNTERS.of(calls.counters);
     }
 
-    /** Closes the connection as {@link BlockingPeer#close} does. Requests that have no reply by then fail. */
+    /** Closes the connection as {@link BlockingPeer#close} does. It does not wait for replies: outstanding requests fail. */
     @Override
     public void close() {
         try {

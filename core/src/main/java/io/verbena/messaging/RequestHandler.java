@@ -2,12 +2,13 @@ package io.verbena.messaging;
 
 import org.jspecify.annotations.Nullable;
 
-/** Answers the requests of a {@link RequestServer}. It is called on many virtual threads at once, and may block. */
+/** Answers the requests of a {@link RequestServer}. It is called on many virtual threads at once, and may block. As in any pool, a thread serves one request after another, so clear the thread-locals that you set. */
 @FunctionalInterface
 public interface RequestHandler {
     /**
      * Returns the reply. An exception fails the caller's request instead, with the exception's text as the reason. The
-     * server closes the request when the reply has left, so copy whatever is to be kept.
+     * server reads the array after the handler has returned, so leave it unchanged. It also closes the request, so copy
+     * whatever is to be kept.
      *
      * <p>A message that is no {@link ReceivedMessage#isRequest request} comes here too, and its result is ignored.
      *

@@ -11,6 +11,7 @@ import io.verbena.transport.Context;
 import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
@@ -96,21 +97,37 @@ public final class RequestServer implements AutoCloseable {
     }
 
     /**
-     * Like {@link #close}, but waits for the handlers for at most {@code timeout} in all.
+     * Like {@link #close}, but takes at most {@code timeout}, after which it aborts the connections.
      *
      * @return false if some request was still unfinished then, or on an interrupt
+     * @throws IllegalStateException in one of this server's handlers
      */
     public boolean shutdown(Duration timeout) {
-        boolean isDrained = drain(timeout);
-        stop();
+        if (handlers.ownsCurrentThread())
+            throw new IllegalStateException("A handler cannot wait for its own server to shut down. Call close().");
+        long start = System.nanoTime();
+        boolean isDrained = drain(timeout, timeout);
+        Thread deadline = Thread.startVirtualThread(() -> {
+            try {
+                Thread.sleep(timeout.minusNanos(System.nanoTime() - start));
+                endpoint.abort();
+            } catch (InterruptedException _) {
+                // The endpoint has closed in time.
+            }
+        });
+        try {
+            stop();
+        } finally {
+            deadline.interrupt();
+        }
         return isDrained;
     }
 
     /**
      * Stops listening and refuses new requests, which a {@link RequestClient} then sends to the next server on the port.
-     * It waits until every request that has arrived is answered, and closes the endpoint. If no handler ends for {@link
-     * EndpointOptions#closeTimeout}, the remaining ones are interrupted, and their callers' requests fail. A handler that
-     * calls this method only begins the close.
+     * It waits until every request that has arrived is answered, and closes the endpoint. If no request ends for {@link
+     * EndpointOptions#closeTimeout}, the remaining ones fail, and their handlers are interrupted. A handler that calls this
+     * method only begins the close.
      */
     @Override
     public void close() {
@@ -118,31 +135,38 @@ public final class RequestServer implements AutoCloseable {
             Thread.ofPlatform().daemon(false).name("verbena-server-close").start(this::close);
             return;
         }
-        Duration timeout = endpoint.options().closeTimeout();
-        long finishedBefore;
-        do finishedBefore = handlers.finished();
-        while (!drain(timeout) && handlers.finished() != finishedBefore && mayWait());
-        if (handlers.running() > 0 && mayWait()) {
+        Duration patience = endpoint.options().closeTimeout();
+        if (!drain(ChronoUnit.FOREVER.getDuration(), patience) && mayWait()) {
             System.getLogger(RequestServer.class.getName())
                     .log(
                             Level.WARNING,
-                            "%s interrupts %d handlers, none of which has ended for %s. Raise closeTimeout, or use shutdown."
-                                    .formatted(this, handlers.running(), OptionChecks.time(timeout)));
+                            "Closing %s with unfinished requests, none of which has ended for %s. Raise closeTimeout, or use shutdown."
+                                    .formatted(this, OptionChecks.time(patience)));
         }
         stop();
     }
 
-    private boolean drain(Duration timeout) {
+    /** Returns whether all work has ended before the timeout, and without a longer standstill than {@code patience}. */
+    private boolean drain(Duration timeout, Duration patience) {
         endpoint.stopAccepting();
         long start = System.nanoTime();
-        while (!isDrained() && mayWait() && System.nanoTime() - start < NANOSECONDS.convert(timeout))
+        long progressedAt = start;
+        for (int left = workLeft(); left > 0; ) {
+            long now = System.nanoTime();
+            if (now - start >= NANOSECONDS.convert(timeout)
+                    || now - progressedAt >= NANOSECONDS.convert(patience)
+                    || !mayWait()) return false;
             LockSupport.parkNanos(DRAIN_CHECK_NANOS);
-        return isDrained();
+            int before = left;
+            left = workLeft();
+            if (left != before) progressedAt = System.nanoTime();
+        }
+        return true;
     }
 
     /** The inbox is asked first, because a handler that has answered may still be running. */
-    private boolean isDrained() {
-        return endpoint.hasFinishedAll() && handlers.running() <= (handlers.ownsCurrentThread() ? 1 : 0);
+    private int workLeft() {
+        return endpoint.inbox.unfinished() + handlers.running();
     }
 
     private boolean mayWait() {

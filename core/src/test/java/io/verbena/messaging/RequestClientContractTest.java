@@ -196,6 +196,38 @@ class RequestClientContractTest extends BlockingMessagingContract {
     }
 
     @Test
+    void aBlockedAsyncCallReturnsWhenAnEarlierOneLeavesTheQueue() throws Exception {
+        RequestClient client = RequestClient.open(blocking(Node.options().queueDepth(1)), HOST, port.number());
+        CompletableFuture<ReceivedMessage> first = client.requestAsync(bytes("first"), PATIENCE);
+        var second = new CompletableFuture<CompletableFuture<ReceivedMessage>>();
+        Thread.ofPlatform().start(() -> second.complete(client.requestAsync(bytes("second"), Duration.ofHours(1))));
+        eventually(() -> client.counters().get("requests.outstanding") == 2);
+        first.cancel(false);
+
+        assertThat(second.get()).isNotDone();
+    }
+
+    @Test
+    void requestsThatWereStillQueuedWhenTheServerDiedGoToTheNextOne() throws Exception {
+        BlockingEndpoint doomed = listen(Testbed.options(), Node.options().inboxDepth(1));
+        RequestClient client = clientOf(port.number());
+        List<CompletableFuture<ReceivedMessage>> replies = Stream.generate(
+                        () -> client.requestAsync(new byte[8000], PATIENCE))
+                .limit(100)
+                .toList();
+        eventually(() -> doomed.counters().get("inbox.depth") == 1);
+        doomed.abort();
+        serveEcho();
+
+        assertThat(failureOf(replies.getFirst()).kind()).isEqualTo(RdmaException.Kind.DISCONNECTED);
+        // At most a window of 32 requests can have left behind the first.
+        assertThat(replies.subList(34, 100))
+                .allSatisfy(reply -> assertThat(textOf(reply.get())).hasSize(8000));
+        assertThat(handled)
+                .doesNotContain(doomed.receive(PATIENCE).orElseThrow().id());
+    }
+
+    @Test
     void closingFailsWhatWaitsAndLeavesOtherClientsOfTheEndpointAlone() throws Exception {
         BlockingEndpoint endpoint = blocking(Node.options());
         RequestClient early = RequestClient.open(endpoint, HOST, port.number());

@@ -147,6 +147,31 @@ class RequestOutcomeContractTest extends BlockingMessagingContract {
     }
 
     @Test
+    void aNoticeThatHasNotLeftYetIsDroppedWhenItsIdIsUsedAgain() throws Exception {
+        server = blocking(Node.options());
+        BlockingEndpoint client = blocking(Node.options());
+        peer = client.connect(server.address());
+        Draft draft = new Draft().id(UUID.randomUUID());
+        CompletableFuture<ReceivedMessage> first = peer.requestAsync(draft, Duration.ofHours(1));
+        peer.send(bytes("the first has been delivered"), PATIENCE);
+        ReceivedMessage earlier = next();
+        next().close();
+        // Nothing polls between the two calls, so the notice is still queued.
+        CompletableFuture<ReceivedMessage> reply = client.driver.call(() -> {
+            first.cancel(false);
+            return peer.requestAsync(draft, PATIENCE);
+        });
+        ReceivedMessage later = next();
+        peer.send(bytes("a notice would have come before this"), PATIENCE);
+        next().close();
+        earlier.replyError("too late", PATIENCE);
+
+        assertThat(later.isCancelled()).isFalse();
+        later.reply(bytes("done"), PATIENCE);
+        assertThat(textOf(reply.get())).isEqualTo("done");
+    }
+
+    @Test
     void aPolledServerSeesDeadlinesHearsOfCancellationsAndAnswersWithErrors() throws Exception {
         List<UUID> cancelled = new ArrayList<>();
         List<Duration> timesLeft = new ArrayList<>();

@@ -2,14 +2,22 @@ package io.verbena.messaging;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.verbena.base.RdmaException;
 import io.verbena.testing.ReservedPort;
+import io.verbena.transport.Testbed;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -17,8 +25,11 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a request server does with its handler's results, and how it closes. */
 class RequestServerContractTest extends BlockingMessagingContract {
@@ -138,6 +149,36 @@ class RequestServerContractTest extends BlockingMessagingContract {
         assertThat(server.counters().get("handlers.skipped")).isOne();
     }
 
+    @ParameterizedTest
+    @ValueSource(ints = {4000, LARGE})
+    void aCallerThatTakesNoRepliesHoldsUpOnlyItselfAndLosesNone(int replyBytes) throws Exception {
+        int requests = replyBytes == LARGE ? 100 : 800;
+        var answered = new AtomicInteger();
+        RequestServer server = serve(Node.options().maxHandlers(2).closeTimeout(BRIEFLY), 0, request -> {
+            release.await();
+            answered.incrementAndGet();
+            return request.size() == 0 ? new byte[replyBytes] : bytes("other");
+        });
+        Node slow = new Node(bed);
+        Set<UUID> replies = new HashSet<>();
+        slow.onMessage = reply -> assertThat(reply.size() == replyBytes && replies.add(reply.id()))
+                .isTrue();
+        Peer peer = slow.endpoint.connect(server.endpoint().address());
+        peer.pause();
+        for (int i = 0; i < requests; i++) slow.send(() -> peer.trySend(new Draft().request(UUID.randomUUID())));
+        slow.awaitSuccesses(requests);
+        release.countDown();
+        assertThat(textOf(clientOf(server).request(bytes("other"), PATIENCE))).isEqualTo("other");
+        // A reply that waits longer than closeTimeout must not be dropped.
+        bed.pass(BRIEFLY.multipliedBy(2));
+        assertThat(answered.get()).isLessThan(requests);
+        peer.resume();
+        bed.until(() -> replies.size() == requests);
+
+        slow.endpoint.close();
+        assertThat(server.shutdown(PATIENCE)).isTrue();
+    }
+
     @Test
     void closingAnswersWhatHasArrivedWhileNewRequestsGoToTheNextServer() throws Exception {
         try (var port = new ReservedPort()) {
@@ -188,9 +229,38 @@ class RequestServerContractTest extends BlockingMessagingContract {
     }
 
     @Test
+    void aShutdownDoesNotWaitPastItsTimeoutForAPeerThatTakesNothing() throws Exception {
+        Duration never = Duration.ofMinutes(10);
+        RequestServer server = RequestServer.start(
+                context(Testbed.options().peerTimeout(never)),
+                Node.options().closeTimeout(never).build(),
+                new InetSocketAddress(InetAddress.getLoopbackAddress(), 0),
+                this::echoWhenReleased);
+        Node idle = new Node(bed);
+        idle.endpoint.connect(server.endpoint().address());
+        bed.until(() -> !idle.connected.isEmpty());
+        eventually(() -> server.endpoint().peers().size() == 1);
+
+        assertThat(server.shutdown(BRIEFLY)).isTrue();
+        idle.endpoint.abort();
+    }
+
+    @Test
+    void theHandlersEndWithTheirEndpoint() throws Exception {
+        RequestServer server = serve(Node.options(), 0, this::echoWhenReleased);
+        var _ = clientOf(server).requestAsync(bytes("stuck"), PATIENCE);
+        eventually(() -> !handled.isEmpty());
+        server.endpoint().abort();
+
+        server.ended().get();
+        eventually(() -> server.counters().get("handlers.running") == 0);
+    }
+
+    @Test
     void aHandlerMayCloseItsOwnServer() throws Exception {
         var self = new CompletableFuture<RequestServer>();
         self.complete(serve(Node.options(), 0, _ -> {
+            assertThatThrownBy(() -> self.get().shutdown(PATIENCE)).hasMessageContaining("Call close()");
             self.get().close();
             return bytes("bye");
         }));

@@ -1,5 +1,7 @@
 package io.verbena.examples;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
@@ -50,7 +52,7 @@ public final class RingAllReduce {
         // These are the chunks that the right neighbour gets, one for each step.
         List<CompletableFuture<byte[]>> offers =
                 Stream.generate(CompletableFuture<byte[]>::new).limit(steps).toList();
-        RequestHandler offer = request -> offers.get(request.toByteArray()[0])
+        RequestHandler offer = request -> offers.get(Integer.parseInt(new String(request.toByteArray(), UTF_8)))
                 .get(request.timeLeft().orElse(TIMEOUT).toNanos(), NANOSECONDS);
         URI left = ring.get(Math.floorMod(rank - 1, ranks));
         try (RequestServer _ = RequestServer.start(ring.get(rank).getPort(), offer);
@@ -61,7 +63,7 @@ public final class RingAllReduce {
                         .complete(MemorySegment.ofArray(chunks[Math.floorMod(rank - step, ranks)])
                                 .toArray(JAVA_BYTE));
                 long[] chunk = chunks[Math.floorMod(rank - step - 1, ranks)];
-                try (ReceivedMessage reply = client.request(new byte[] {(byte) step}, TIMEOUT)) {
+                try (ReceivedMessage reply = client.request(Integer.toString(step).getBytes(UTF_8), TIMEOUT)) {
                     long[] theirs = reply.segment().toArray(JAVA_LONG);
                     boolean isAdding = step < ranks - 1;
                     Arrays.setAll(chunk, i -> isAdding ? chunk[i] + theirs[i] : theirs[i]);
