@@ -13,6 +13,8 @@ public final class MemoryMapping implements AutoCloseable {
     private static final int MAP_FIXED_NORESERVE = 0x4010;
     private static final long HUGE_PAGE_BYTES = 2 << 20;
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
+    private static final int AT_FDCWD = -100;
+    private static final int O_RDONLY_AND_CLOEXEC = 0x80000;
     private static final int F_ADD_SEALS = 1033;
     private static final int F_GET_SEALS = 1034;
     private static final int SEAL_SEALS = 1;
@@ -29,12 +31,13 @@ public final class MemoryMapping implements AutoCloseable {
     /** Unmaps the addresses when it has become unreachable. See {@link #reserveAddresses}. */
     private volatile @Nullable MemorySegment reservation;
 
-    private MemoryMapping(long address, long mappedBytes, long alignment, long bytes) {
+    private MemoryMapping(long address, long mappedBytes, long alignment, long bytes, boolean isWritable) {
         this.address = address;
         this.mappedBytes = mappedBytes;
-        this.segment = MemorySegment.ofAddress(address)
+        MemorySegment mapped = MemorySegment.ofAddress(address)
                 .reinterpret(mappedBytes, arena, _ -> free())
                 .asSlice(-address & (alignment - 1), bytes);
+        this.segment = isWritable ? mapped : mapped.asReadOnly();
     }
 
     private void free() {
@@ -52,7 +55,8 @@ public final class MemoryMapping implements AutoCloseable {
                 Syscall.MMAP.call(0, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE_ANONYMOUS, -1, 0),
                 mapped,
                 alignment,
-                bytes);
+                bytes,
+                true);
     }
 
     /** Creates a memfd whose size is sealed. */
@@ -72,14 +76,28 @@ public final class MemoryMapping implements AutoCloseable {
         }
     }
 
+    /** Opens a memfd again, for reading only. The kernel lets nobody map the result writable. This needs {@code /proc}. */
+    public static FileDescriptorHandle reopenReadOnly(FileDescriptorHandle file) {
+        try (Arena arena = Arena.ofConfined()) {
+            long path = arena.allocateFrom("/proc/self/fd/" + file.number()).address();
+            return new FileDescriptorHandle(Syscall.OPENAT.call(AT_FDCWD, path, O_RDONLY_AND_CLOEXEC));
+        }
+    }
+
     /** Maps a whole file. Rejects a file that could shrink, because touching the lost pages would raise SIGBUS. */
     public static MemoryMapping ofSealedFile(FileDescriptorHandle file) {
+        return ofSealedFile(file, true);
+    }
+
+    /** Like the method above. The segment of a mapping that is not writable is read-only. */
+    public static MemoryMapping ofSealedFile(FileDescriptorHandle file, boolean isWritable) {
         if ((Syscall.FCNTL.call(file.number(), F_GET_SEALS, 0) & SEAL_SHRINK) == 0) {
             throw new SystemCallException("mmap of an unsealed file", Errno.EPERM);
         }
         long bytes = Syscall.LSEEK.call(file.number(), 0, SEEK_END);
-        return new MemoryMapping(
-                Syscall.MMAP.call(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0), bytes, 1, bytes);
+        int protection = isWritable ? PROT_READ | PROT_WRITE : PROT_READ;
+        long address = Syscall.MMAP.call(0, bytes, protection, MAP_SHARED, file.number(), 0);
+        return new MemoryMapping(address, bytes, 1, bytes, isWritable);
     }
 
     /** Frees whole pages of a mapped file, in every process that maps it. They read as zeros afterwards. */

@@ -37,6 +37,7 @@ enum Syscall {
     SCHED_GETAFFINITY(204, 123),
     EPOLL_CTL(233, 21),
     MBIND(237, 235),
+    OPENAT(257, 56),
     EPOLL_PWAIT(281, 22),
     ACCEPT4(288, 242),
     EVENTFD2(290, 19),

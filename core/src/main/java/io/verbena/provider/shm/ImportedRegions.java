@@ -16,6 +16,7 @@ final class ImportedRegions {
 
         private @Nullable MemoryMapping mapping;
         private long size;
+        private boolean isWritable;
         /** The address is 0 until the file arrives, and is set to 0 again before the file is unmapped. */
         private volatile long address;
 
@@ -26,6 +27,11 @@ final class ImportedRegions {
         /** If true, the mapping lasts until the caller releases its worker's lock. */
         boolean isMapped() {
             return address != 0;
+        }
+
+        /** Requires {@link #isMapped}. A store to a file that is not writable would crash the JVM. */
+        boolean isWritable() {
+            return isWritable;
         }
 
         /** Returns 0 unless the range is mapped. The mapping lasts until the caller releases its worker's lock. */
@@ -61,6 +67,7 @@ final class ImportedRegions {
         if (requested == null || requested.mapping != null) return false;
         requested.mapping = mapping;
         requested.size = mapping.segment().byteSize();
+        requested.isWritable = !mapping.segment().isReadOnly();
         requested.address = mapping.segment().address();
         return true;
     }

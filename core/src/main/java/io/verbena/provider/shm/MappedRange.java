@@ -1,14 +1,16 @@
 package io.verbena.provider.shm;
 
 /**
- * A range of a peer's memory in which READs, WRITEs and atomics were all allowed when it was looked up. Used under the
+ * A range of a peer's memory in which READs were allowed when it was looked up. Used under the
  * lock of the requester's worker.
  *
  * @param address where the range lies in this process
+ * @param isWritable whether WRITEs and atomics were allowed too
  * @param domainAndRights what the responder had published in the channel before the lookup
  */
 record MappedRange(
         long address,
+        boolean isWritable,
         int key,
         long domainAndRights,
         OneSidedFastPath path,

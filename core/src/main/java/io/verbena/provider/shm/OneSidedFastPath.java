@@ -49,10 +49,11 @@ final class OneSidedFastPath {
         ImportedRegions.Import file = lastFile;
         if (file.id != memoryId) lastFile = file = link.imports.findOrRequest(memoryId);
         long address = file.addressOf(start, length);
+        if (operation != WorkOpcodes.READ && !file.isWritable()) return 0;
         return WorkOpcodes.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
     }
 
-    /** Locates a range for every kind of access. Returns null if any kind must go through the ring. */
+    /** Locates a range for READs, and for the other kinds of access if all are allowed. Returns null if READs are not. */
     @Nullable
     MappedRange map(long remoteAddress, int key, long length) {
         DeviceDirectory directory = link.directory();
@@ -62,7 +63,7 @@ final class OneSidedFastPath {
         ImportedRegions.Import file = lastFile;
         boolean allowsAll = locate(WorkOpcodes.WRITE, remoteAddress, key, length) == address
                 && locate(WorkOpcodes.FETCH_AND_ADD, remoteAddress, key, Long.BYTES) == address;
-        return allowsAll ? new MappedRange(address, key, domainAndRights, this, file, directory, channel) : null;
+        return new MappedRange(address, allowsAll, key, domainAndRights, this, file, directory, channel);
     }
 
     /** Executes a request of one checked piece. Returns false if the request must use the ring after all. */

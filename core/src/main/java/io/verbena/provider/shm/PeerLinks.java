@@ -138,11 +138,11 @@ final class PeerLinks implements ServiceThread.Waiter {
         long first = incoming.first();
         switch (incoming.kind()) {
             case SocketMessage.HELLO ->
-                link.onHello(Gid.of(first, incoming.second()), mapAttachment(link, DeviceDirectory.BYTES));
+                link.onHello(Gid.of(first, incoming.second()), mapAttachment(link, DeviceDirectory.BYTES, true));
             case SocketMessage.OFFER_CHANNEL -> onOffer(link, incoming.offer());
             case SocketMessage.WAKE -> device.directory.ring(first);
             case SocketMessage.REQUEST_MEMORY -> device.exports.sendFile(first, link);
-            case SocketMessage.MEMORY -> onMemory(link, first);
+            case SocketMessage.MEMORY -> onMemory(link, first, incoming.second() == 0);
             case SocketMessage.UNMAP_MEMORY -> link.imports.unmap(first, device::quiesce);
             case SocketMessage.OFFER_MEMORY -> link.imports.findOrRequest(first);
             case SocketMessage.MAPPED_MEMORY -> link.mappedByPeer.onMapped(first);
@@ -152,7 +152,7 @@ final class PeerLinks implements ServiceThread.Waiter {
 
     private void onOffer(PeerLink link, @Nullable ChannelOffer offer) {
         Gid peer = link.peer();
-        MemoryMapping mapping = peer == null || offer == null ? null : mapAttachment(link, ChannelFile.BYTES);
+        MemoryMapping mapping = peer == null || offer == null ? null : mapAttachment(link, ChannelFile.BYTES, true);
         if (peer == null || offer == null || mapping == null) return;
         var channel = new ChannelFile(mapping);
         if (device.queuePair(offer.target()) instanceof ShmQueuePair pair
@@ -163,8 +163,8 @@ final class PeerLinks implements ServiceThread.Waiter {
         link.wake(offer.doorbellId());
     }
 
-    private void onMemory(PeerLink link, long memoryId) {
-        MemoryMapping mapping = mapAttachment(link, 1);
+    private void onMemory(PeerLink link, long memoryId, boolean isWritable) {
+        MemoryMapping mapping = mapAttachment(link, 1, isWritable);
         if (mapping == null) return;
         if (!link.imports.add(memoryId, mapping)) {
             mapping.close();
@@ -175,11 +175,11 @@ final class PeerLinks implements ServiceThread.Waiter {
     }
 
     /** Returns null if the file is missing, unsealed or too small, or if the process lacks the resources to map it. */
-    private @Nullable MemoryMapping mapAttachment(PeerLink link, long minBytes) {
+    private @Nullable MemoryMapping mapAttachment(PeerLink link, long minBytes, boolean isWritable) {
         try (FileDescriptorHandle file = link.socket.takeAttachment()) {
             // The kernel drops a descriptor for which the receiver has no room.
             if (file == null) throw new SystemCallException("recvmsg", Errno.EMFILE);
-            MemoryMapping mapping = MemoryMapping.ofSealedFile(file);
+            MemoryMapping mapping = MemoryMapping.ofSealedFile(file, isWritable);
             if (mapping.segment().byteSize() >= minBytes) return mapping;
             mapping.close();
             device.counters.malformed.incrementAndGet();

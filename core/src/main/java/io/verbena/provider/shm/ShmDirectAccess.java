@@ -59,7 +59,8 @@ final class ShmDirectAccess implements DirectAccess {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             MappedRange target = rangeFor(remoteOffset, length);
-            if (target == null || !mayCopy(region, address, length, AccessFlags.NONE)) return false;
+            if (target == null || !target.isWritable() || !mayCopy(region, address, length, AccessFlags.NONE))
+                return false;
             RawMemory.copyLastByteLast(address, target.address() + remoteOffset, length);
             return true;
         } finally {
@@ -72,7 +73,8 @@ final class ShmDirectAccess implements DirectAccess {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             MappedRange target = rangeFor(remoteOffset, Long.BYTES);
-            if (target == null || !Atomics.isAligned(target.address() + remoteOffset)) return false;
+            if (target == null || !target.isWritable() || !Atomics.isAligned(target.address() + remoteOffset))
+                return false;
             oldValue = Atomics.apply(operation, RawMemory.all(), target.address() + remoteOffset, operand, expected);
             return true;
         } finally {

@@ -22,7 +22,7 @@ final class SocketMessage {
     static final int WAKE = 3;
     /** Carries the id of a memory file that the sender would like to map. */
     static final int REQUEST_MEMORY = 4;
-    /** Answers {@link #REQUEST_MEMORY} with the id and the file. */
+    /** Answers {@link #REQUEST_MEMORY} with the id, with 1 if the file is open for reading only, and with the file. */
     static final int MEMORY = 5;
     /** Carries the id of a memory file that is no longer registered. */
     static final int UNMAP_MEMORY = 6;
