@@ -15,6 +15,9 @@ public interface ControlPlane {
     /** The size of the largest record. */
     int MAX_RECORD_BYTES = 4096;
 
+    /** How the name of a folder that can be {@link Claim#watch watched} begins. A store may index such records by name. */
+    String WATCHABLE_PREFIX = "to/";
+
     /** How long a claim lasts after its holder has stopped answering. */
     Duration CLAIM_LIFETIME = Duration.ofSeconds(5);
 
@@ -24,6 +27,29 @@ public interface ControlPlane {
      * {@link #CLAIM_LIFETIME} or until the timeout, and {@code TIMED_OUT} if the control plane does not answer.
      */
     CompletableFuture<Claim> claim(int node, Duration timeout);
+
+    /**
+     * Takes any free id among the {@code count} ids from {@code first} on, which {@link Claim#node} then tells. The
+     * future fails with an {@link RdmaException}: of kind {@code EXHAUSTED} at once if all are held, {@code TIMED_OUT}
+     * if the control plane does not answer, and {@code UNSUPPORTED} unless the implementation overrides this method.
+     */
+    default CompletableFuture<Claim> claimAny(int first, int count, Duration timeout) {
+        return CompletableFuture.failedFuture(unsupported("claimAny"));
+    }
+
+    private static RdmaException unsupported(String method) {
+        return new RdmaException(
+                RdmaException.Kind.UNSUPPORTED,
+                "This control plane does not implement %s. Implement it, or use the coordinator or etcd."
+                        .formatted(method));
+    }
+
+    /** Hears of the records in a folder. Calls come one at a time, and must not block. */
+    @FunctionalInterface
+    interface RecordListener {
+        /** The record is new, has changed or, if it is empty, has gone. A call may repeat what an earlier one told. */
+        void onRecord(int node, String name, byte[] record);
+    }
 
     /**
      * Validates a record for an implementation: a name has up to 64 lower-case letters, digits and {@code /._-}, and a
@@ -40,6 +66,19 @@ public interface ControlPlane {
     }
 
     /**
+     * Validates a folder for an implementation of {@link Claim#watch}.
+     *
+     * @throws IllegalArgumentException unless it is a valid name that begins with {@link #WATCHABLE_PREFIX}
+     */
+    static void checkFolder(String folder) {
+        checkRecord(folder, 1);
+        if (!folder.startsWith(WATCHABLE_PREFIX)) {
+            throw new IllegalArgumentException(
+                    "A watched folder's name begins with %s, unlike '%s'.".formatted(WATCHABLE_PREFIX, folder));
+        }
+    }
+
+    /**
      * One node's exclusive lease on its id. A claim survives outages of the control plane, and its records last as long
      * as it does.
      */
@@ -49,7 +88,7 @@ public interface ControlPlane {
          */
         void publish(String name, byte[] record);
 
-        /** Removes this node's record of that name, if there is one. Watchers are not told. */
+        /** Removes this node's record of that name, if there is one. That does not end an {@link #await}. */
         void withdraw(String name);
 
         /**
@@ -63,6 +102,28 @@ public interface ControlPlane {
          * the id.
          */
         CompletableFuture<RdmaException> lost();
+
+        /** The id that this claim holds. Only a claim from {@link #claimAny} must implement this. */
+        default int node() {
+            throw unsupported("Claim.node");
+        }
+
+        /** Whether {@link #watch} is implemented. Remote memory needs it for lanes that only one end opens. */
+        default boolean canWatch() {
+            return false;
+        }
+
+        /**
+         * Tells the listener, until this claim ends, of every node's records that are named {@code folder/NAME}, with no
+         * further slash: first of those that exist, and then of each change. A record goes when it is withdrawn, or
+         * when its node's claim ends. An outage of the control plane does not count as that unless the record is still
+         * missing {@link #CLAIM_LIFETIME} after the outage. A claim watches each folder at most once.
+         *
+         * @param folder a name that begins with {@link #WATCHABLE_PREFIX}
+         */
+        default void watch(String folder, RecordListener listener) {
+            throw unsupported("Claim.watch");
+        }
 
         /** The address by which this host reaches the control plane, and so most likely the other nodes. */
         default Optional<InetAddress> localAddress() {

@@ -15,6 +15,8 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -88,7 +90,21 @@ public final class Coordinator implements AutoCloseable {
      */
     public static ControlPlane at(Context context, String host, int port) {
         OptionChecks.check("A coordinator's port", port, 1, 0xFFFF);
-        return (node, timeout) -> new CoordinatorClaim(context, host, port, node).begin(timeout);
+        return new ControlPlane() {
+            @Override
+            public CompletableFuture<Claim> claim(int node, Duration timeout) {
+                return new CoordinatorClaim(context, host, port, node, null).begin(timeout);
+            }
+
+            @Override
+            public CompletableFuture<Claim> claimAny(int first, int count, Duration timeout) {
+                var range = new CoordinatorMessage.IdRange(first, count);
+                // A random start makes it unlikely to take the id of a node that has only just lost its connection.
+                int start = first
+                        + InternalAccess.contextState(context).platform.random().nextInt(count);
+                return new CoordinatorClaim(context, host, port, start, range).begin(timeout);
+            }
+        };
     }
 
     public InetSocketAddress address() {

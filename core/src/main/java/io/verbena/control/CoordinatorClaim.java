@@ -57,8 +57,11 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final HandshakeCredentials self;
     private final String host;
     private final int port;
-    private final int node;
+    /** The ids among which the first grant may choose, or null if only {@link #node} will do. */
+    private final CoordinatorMessage.@Nullable IdRange range;
+
     private final byte[] token;
+    private final WatchedFolders watchedFolders;
     private final WatchedRecords watchedRecords;
     private final Map<RecordKey, byte[]> published = new LinkedHashMap<>();
     private final Promise<ControlPlane.Claim> granted;
@@ -69,6 +72,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final EventLoop.Timer conflictDeadline;
     private final ContextState.CloseHook closeHook;
 
+    private volatile int node;
     private volatile @Nullable InetAddress localAddress;
     private @Nullable OutboundHandshake dialer;
     private @Nullable CoordinatorMessageLink connection;
@@ -79,7 +83,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private boolean hasSeenConflict;
     private boolean isHeld;
 
-    CoordinatorClaim(Context context, String host, int port, int node) {
+    CoordinatorClaim(Context context, String host, int port, int node, CoordinatorMessage.@Nullable IdRange range) {
         this.contextState = InternalAccess.contextState(context);
         this.background = new BackgroundLoop(contextState.platform, "claim");
         this.self = new HandshakeCredentials(
@@ -87,6 +91,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.host = host;
         this.port = port;
         this.node = node;
+        this.range = range;
+        this.watchedFolders = new WatchedFolders(background.loop);
         this.token = self.identity.toString().getBytes(UTF_8);
         this.watchedRecords = new WatchedRecords(background, key -> send(UNWATCH, key, new byte[0]));
         this.promises = background.newPromiseOwner();
@@ -112,7 +118,11 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private void tryAgain() {
         if (connection != null) {
-            connection.send(CLAIM, CoordinatorMessage.of(CLAIM, node, token));
+            connection.send(
+                    CLAIM,
+                    range == null || hasBeenGranted
+                            ? CoordinatorMessage.of(CLAIM, node, token)
+                            : CoordinatorMessage.claimAny(node, range, token));
             return;
         }
         try {
@@ -130,6 +140,9 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         connection = null;
         isHeld = false;
         watchedRecords.clear();
+        watchedFolders.onDisconnected();
+        // The coordinator may be restarting, and then the ids of living nodes look free until those have come back.
+        hasSeenConflict |= range != null && !hasBeenGranted;
         conflictDeadline.stop();
         problemKind = RdmaException.Kind.TIMED_OUT;
         problem = reason;
@@ -169,9 +182,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         @Override
         public void onMessage(CoordinatorMessage message) {
             switch (message.kind()) {
-                case GRANTED -> onGranted();
+                case GRANTED -> onGranted((int) message.node());
+                case CoordinatorMessage.ALL_HELD -> onAllHeld();
                 case HELD -> onHeldBy(message.text());
-                case RECORD -> watchedRecords.onRecord(message.key(), message.bytes());
+                case RECORD -> {
+                    watchedRecords.onRecord(message.key(), message.bytes());
+                    watchedFolders.onRecord(message.key(), message.bytes());
+                }
                 case DISMISSED ->
                     end(
                             new RdmaException(
@@ -188,12 +205,21 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         }
     }
 
-    private void onGranted() {
+    private void onAllHeld() {
+        if (range == null || hasBeenGranted) return;
+        String message = "All %d ids from %d on are held by living nodes.".formatted(range.count(), range.first());
+        end(new RdmaException(RdmaException.Kind.EXHAUSTED, message), false);
+    }
+
+    private void onGranted(int id) {
+        if (range != null && !hasBeenGranted) node = id;
         hasSeenConflict = false;
         isHeld = true;
         List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
         published.forEach((key, record) -> send(RECORD, key, record));
         watchedRecords.watched().forEach(key -> send(WATCH, key, new byte[0]));
+        watchedFolders.watched().forEach(folder -> send(WATCH, folder, new byte[0]));
+        watchedFolders.onConnected();
         granted.succeed(this);
         hasBeenGranted = true;
     }
@@ -246,6 +272,26 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             watchedRecords.await(key, copy, limit, result);
         });
         return result.future();
+    }
+
+    @Override
+    public int node() {
+        return node;
+    }
+
+    @Override
+    public boolean canWatch() {
+        return true;
+    }
+
+    @Override
+    public void watch(String folder, ControlPlane.RecordListener listener) {
+        ControlPlane.checkFolder(folder);
+        RecordKey key = RecordKey.ofFolder(folder);
+        background.execute(() -> {
+            watchedFolders.add(key, listener);
+            send(WATCH, key, new byte[0]);
+        });
     }
 
     @Override

@@ -95,7 +95,8 @@ final class RecordRegistry implements ConnectionOwner {
 
     private void notifyWatchers(RecordKey key, byte[] record) {
         CoordinatorMessage message = CoordinatorMessage.of(RECORD, key, record);
-        watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.connection.send(key, message));
+        for (RecordKey watched : List.of(key, key.folder()))
+            watchers.getOrDefault(watched, Set.of()).forEach(watcher -> watcher.connection.send(key, message));
     }
 
     /** One node's connection. */
@@ -119,6 +120,7 @@ final class RecordRegistry implements ConnectionOwner {
             try {
                 switch (message.kind()) {
                     case CLAIM -> claim(message.node(), message.bytes());
+                    case CoordinatorMessage.CLAIM_ANY -> claimAny(message.node(), message.range(), message.bytes());
                     case RECORD -> publish(message.key(), message.bytes());
                     case WATCH -> watch(message.key());
                     case UNWATCH -> unwatch(message.key());
@@ -134,6 +136,18 @@ final class RecordRegistry implements ConnectionOwner {
                                         BYTES, String.valueOf(refused.getMessage()), ControlPlane.MAX_RECORD_BYTES)));
                 leave();
             }
+        }
+
+        private void claimAny(long start, CoordinatorMessage.IdRange range, byte[] proof) {
+            if (node != null) return;
+            for (long step = 0; step < range.count(); step++) {
+                long id = range.first() + Math.floorMod(start - range.first() + step, range.count());
+                if (holders.containsKey(id)) continue;
+                claim(id, proof);
+                return;
+            }
+            connection.send(
+                    CoordinatorMessage.ALL_HELD, CoordinatorMessage.of(CoordinatorMessage.ALL_HELD, start, EMPTY));
         }
 
         private void claim(long wanted, byte[] proof) {
@@ -174,6 +188,12 @@ final class RecordRegistry implements ConnectionOwner {
             if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
             watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
+            if (key.isFolder()) {
+                sessions.forEach(owner -> owner.records.forEach((each, record) -> {
+                    if (each.folder().equals(key)) connection.send(each, CoordinatorMessage.of(RECORD, each, record));
+                }));
+                return;
+            }
             NodeSession owner = holders.get(key.node());
             byte[] record = owner == null ? null : owner.records.get(key);
             if (record != null) connection.send(key, CoordinatorMessage.of(RECORD, key, record));

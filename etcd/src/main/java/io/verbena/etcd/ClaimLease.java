@@ -26,10 +26,11 @@ final class ClaimLease {
     private static final long NO_LEASE = 0;
 
     private final EtcdClient etcd;
-    private final int node;
-    private final ByteSequence key;
+
     private final String token =
             "%s pid %d #".formatted(UUID.randomUUID(), ProcessHandle.current().pid());
+    private volatile int node;
+    private ByteSequence key;
     private long generation;
     private long leaseId = NO_LEASE;
 
@@ -37,6 +38,17 @@ final class ClaimLease {
         this.etcd = etcd;
         this.node = node;
         this.key = etcd.claimKey(node);
+    }
+
+    /** Any thread may call this. */
+    int node() {
+        return node;
+    }
+
+    /** Aims at another id. Call this only after {@link #acquire} has returned false. */
+    void moveTo(int otherNode) {
+        node = otherNode;
+        key = etcd.claimKey(otherNode);
     }
 
     /** Returns false if another process holds the key. After a success, the caller must rewrite every record. */

@@ -34,7 +34,9 @@ final class EtcdClaim implements ControlPlane.Claim {
     private record EndReason(RdmaException cause, boolean isLoss) {}
 
     private final EtcdClient etcd;
-    private final int node;
+    /** Null if only one id will do. */
+    private final @Nullable FreeIdFinder freeIds;
+
     private final ClaimLease lease;
     private final Consumer<EtcdClaim> onEnded;
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
@@ -44,12 +46,13 @@ final class EtcdClaim implements ControlPlane.Claim {
     private final Map<String, byte[]> published = new ConcurrentHashMap<>();
     private final Set<String> unwritten = ConcurrentHashMap.newKeySet();
     private final Set<KeyWatcher> watchers = ConcurrentHashMap.newKeySet();
+    private final Set<FolderWatcher> folderWatchers = ConcurrentHashMap.newKeySet();
     private final Semaphore wakeups = new Semaphore(0);
     private volatile Optional<InetAddress> localAddress = Optional.empty();
 
-    EtcdClaim(EtcdClient etcd, int node, Consumer<EtcdClaim> onEnded) {
+    EtcdClaim(EtcdClient etcd, int node, @Nullable FreeIdFinder freeIds, Consumer<EtcdClaim> onEnded) {
         this.etcd = etcd;
-        this.node = node;
+        this.freeIds = freeIds;
         this.lease = new ClaimLease(etcd, node);
         this.onEnded = onEnded;
     }
@@ -87,14 +90,9 @@ final class EtcdClaim implements ControlPlane.Claim {
     /** Tells the holder and revokes the lease. Every step is idempotent, because the caller may retry. */
     private void release(@Nullable Throwable failure) {
         if (failure instanceof RdmaException known) end(known, true);
-        else if (failure != null)
-            end(
-                    new RdmaException(
-                            RdmaException.Kind.FAILED,
-                            "The claim of node %d has broken (%s). Join again.".formatted(node, failure),
-                            failure),
-                    true);
+        else if (failure != null) onBroken(failure);
         EndReason reason = endReason.join();
+        folderWatchers.forEach(FolderWatcher::close);
         if (reason.isLoss) etcd.threads.execute(() -> lost.complete(reason.cause));
         etcd.threads.execute(() -> watchers.forEach(watcher -> watcher.result.completeExceptionally(reason.cause)));
         try {
@@ -106,6 +104,11 @@ final class EtcdClaim implements ControlPlane.Claim {
         }
     }
 
+    private void onBroken(Throwable failure) {
+        String message = "The claim of node %d has broken (%s). Join again.".formatted(node(), failure);
+        end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
+    }
+
     private void acquire(Duration timeout) throws InterruptedException {
         long start = System.nanoTime();
         long heldSince = start;
@@ -113,6 +116,11 @@ final class EtcdClaim implements ControlPlane.Claim {
             RdmaException problem;
             try {
                 if (lease.acquire()) return;
+                if (freeIds != null && System.nanoTime() - start < NANOSECONDS.convert(timeout)) {
+                    lease.moveTo(freeIds.next());
+                    heldSince = System.nanoTime();
+                    continue;
+                }
                 problem = heldByAnother();
                 if (System.nanoTime() - heldSince > 2 * ControlPlane.CLAIM_LIFETIME.toNanos()) throw problem;
             } catch (EtcdClient.CallFailure failure) {
@@ -134,7 +142,7 @@ final class EtcdClaim implements ControlPlane.Claim {
         return new RdmaException(
                 RdmaException.Kind.REFUSED,
                 "The id %d is held by a living node. Give each node an id of its own, or stop that one."
-                        .formatted(node));
+                        .formatted(node()));
     }
 
     private RdmaException denied(EtcdClient.CallFailure failure) {
@@ -214,6 +222,25 @@ final class EtcdClaim implements ControlPlane.Claim {
         var _ = result.whenComplete((_, _) -> watchers.remove(watcher));
         if (endReason.isDone()) result.completeExceptionally(endReason.join().cause);
         return result;
+    }
+
+    @Override
+    public int node() {
+        return lease.node();
+    }
+
+    @Override
+    public boolean canWatch() {
+        return true;
+    }
+
+    @Override
+    public void watch(String folder, ControlPlane.RecordListener listener) {
+        ControlPlane.checkFolder(folder);
+        var watcher = new FolderWatcher(etcd, folder, listener, this::onBroken);
+        folderWatchers.add(watcher);
+        watcher.start();
+        if (endReason.isDone()) watcher.close();
     }
 
     @Override

@@ -5,8 +5,10 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.etcd.jetcd.ByteSequence;
 import io.etcd.jetcd.Client;
+import io.etcd.jetcd.KeyValue;
 import io.etcd.jetcd.support.Errors;
 import io.grpc.Status;
+import io.verbena.control.ControlPlane;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -71,8 +73,18 @@ final class EtcdClient {
         return bytes(options.prefix() + node + "/claim");
     }
 
+    /** The key of a record that can be watched begins with its name, so that a watch of its folder sees nothing else. */
     ByteSequence recordKey(int node, String name) {
-        return bytes(options.prefix() + node + "/records/" + name);
+        return key(name.startsWith(ControlPlane.WATCHABLE_PREFIX) ? name + "/" + node : node + "/records/" + name);
+    }
+
+    ByteSequence key(String afterPrefix) {
+        return bytes(options.prefix() + afterPrefix);
+    }
+
+    /** Undoes {@link #key}. */
+    String afterPrefix(KeyValue entry) {
+        return entry.getKey().toString(UTF_8).substring(options.prefix().length());
     }
 
     static <T> T await(Supplier<CompletableFuture<T>> call) throws CallFailure, InterruptedException {

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import javax.net.ssl.SSLException;
+import org.jspecify.annotations.Nullable;
 
 /** A {@link ControlPlane} whose claims are leases, and whose records are keys under them. Thread-safe. */
 public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
@@ -55,9 +56,19 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
     }
 
     @Override
-    public synchronized CompletableFuture<Claim> claim(int node, Duration timeout) {
+    public CompletableFuture<Claim> claim(int node, Duration timeout) {
+        return begin(node, null, timeout);
+    }
+
+    @Override
+    public CompletableFuture<Claim> claimAny(int first, int count, Duration timeout) {
+        var freeIds = new FreeIdFinder(etcd, first, count);
+        return begin(freeIds.guess(), freeIds, timeout);
+    }
+
+    private synchronized CompletableFuture<Claim> begin(int node, @Nullable FreeIdFinder freeIds, Duration timeout) {
         if (isClosed) throw new IllegalStateException("This control plane is closed.");
-        var claim = new EtcdClaim(etcd, node, this::forget);
+        var claim = new EtcdClaim(etcd, node, freeIds, this::forget);
         claims.add(claim);
         try {
             return claim.begin(timeout);

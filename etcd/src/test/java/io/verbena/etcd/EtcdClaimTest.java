@@ -32,7 +32,7 @@ class EtcdClaimTest {
     void anErrorEndsTheClaimLoudlyEvenIfEndingItFailsAtFirst() {
         EtcdClient etcd = storeThatFails(() -> {});
         var endings = new AtomicInteger();
-        var claim = new EtcdClaim(etcd, 3, _ -> {
+        var claim = new EtcdClaim(etcd, 3, null, _ -> {
             if (endings.getAndIncrement() == 0) throw new OutOfMemoryError("again");
         });
 
