@@ -16,6 +16,7 @@ import java.util.stream.IntStream;
 /** What all nodes must agree on. The servers have the ids from 0, and the clients follow. */
 public final class Deployment {
     private static final int DIGEST_BYTES = 8;
+    private static final int DEFAULT_MAX_CLIENTS = 1024;
 
     private final Builder values;
 
@@ -45,10 +46,27 @@ public final class Deployment {
         return values.servers;
     }
 
+    /** The number of declared clients, which is 0 if clients are dynamic. */
     public int clients() {
         return values.clients;
     }
 
+    /** Whether clients come and go without being declared. See {@link Builder#dynamicClients(int)}. */
+    public boolean hasDynamicClients() {
+        return values.maxDynamicClients > 0;
+    }
+
+    /** How many clients, declared or dynamic, there can be at a time. Their ids are below this plus {@link #servers}. */
+    public int maxClients() {
+        return clients() + values.maxDynamicClients;
+    }
+
+    /** Whether a client can change no region but its own. */
+    public boolean hasReadOnlyClients() {
+        return values.hasReadOnlyClients;
+    }
+
+    /** The number of declared nodes. */
     public int nodes() {
         return servers() + clients();
     }
@@ -59,10 +77,21 @@ public final class Deployment {
     }
 
     public Role roleOf(int node) {
-        return OptionChecks.check("A node's id", node, 0, nodes() - 1) < servers() ? Role.SERVER : Role.CLIENT;
+        return OptionChecks.check("A node's id", node, 0, servers() + maxClients() - 1) < servers()
+                ? Role.SERVER
+                : Role.CLIENT;
     }
 
-    /** The ids of the nodes in a role, in order. */
+    boolean isDynamicClient(int node) {
+        return node >= nodes();
+    }
+
+    /** Whether that node may change the regions of other nodes. */
+    boolean mayWrite(int node) {
+        return node < servers() || !hasReadOnlyClients();
+    }
+
+    /** The ids of the declared nodes in a role, in order. */
     public List<Integer> nodesOf(Role role) {
         return IntStream.range(0, nodes())
                 .filter(node -> roleOf(node) == role)
@@ -70,12 +99,12 @@ public final class Deployment {
                 .toList();
     }
 
-    /** Whether nodes of these roles reach each other. A node always reaches itself. */
+    /** Whether nodes of these roles reach each other. A declared node always reaches itself. */
     public boolean connects(Role one, Role other) {
         return !values.unconnectedRoles.contains(EnumSet.of(one, other));
     }
 
-    /** Returns the ids of the nodes that a node reaches, including its own. */
+    /** Returns the ids of the declared nodes that a node reaches, including its own. */
     List<Integer> neighboursOf(int node) {
         return IntStream.range(0, nodes())
                 .filter(other -> other == node || connects(roleOf(node), roleOf(other)))
@@ -91,6 +120,8 @@ public final class Deployment {
         if (connects(Role.SERVER, Role.SERVER)) digest.add("server-server");
         if (connects(Role.SERVER, Role.CLIENT)) digest.add("server-client");
         if (connects(Role.CLIENT, Role.CLIENT)) digest.add("client-client");
+        if (hasDynamicClients()) digest.add("dynamic-clients=" + maxClients());
+        if (hasReadOnlyClients()) digest.add("read-only-clients");
         if (!configuration().isEmpty())
             digest.add("own=" + HexFormat.of().formatHex(sha256(configuration()), 0, DIGEST_BYTES));
         return digest.toString();
@@ -116,6 +147,8 @@ public final class Deployment {
         private long epoch;
         private int servers = 1;
         private int clients = 1;
+        private int maxDynamicClients;
+        private boolean hasReadOnlyClients;
         private String configuration = "";
 
         private Builder(String id) {
@@ -133,8 +166,31 @@ public final class Deployment {
             return this;
         }
 
+        /** Declares the clients, in place of dynamic ones. */
         public Builder clients(int value) {
             clients = OptionChecks.check("clients", value, 0, GlobalAddress.MAX_NODE + 1);
+            maxDynamicClients = 0;
+            return this;
+        }
+
+        /** Like {@link #dynamicClients(int)}, for up to 1,024 at a time. */
+        public Builder dynamicClients() {
+            return dynamicClients(DEFAULT_MAX_CLIENTS);
+        }
+
+        /**
+         * Lets up to {@code max} clients at a time come and go, in place of declared ones. The servers start without
+         * them. Such a client joins by {@link MemoryNode#joinAsClient}, and reaches only the servers.
+         */
+        public Builder dynamicClients(int max) {
+            maxDynamicClients = OptionChecks.check("dynamicClients", max, 1, GlobalAddress.MAX_NODE);
+            clients = 0;
+            return this;
+        }
+
+        /** Gives the clients keys that only read. Servers can still write to every region that they reach. */
+        public Builder readOnlyClients(boolean value) {
+            hasReadOnlyClients = value;
             return this;
         }
 
@@ -153,7 +209,14 @@ public final class Deployment {
         }
 
         public Deployment build() {
-            OptionChecks.check("The number of servers and clients", servers + clients, 1, GlobalAddress.MAX_NODE + 1);
+            OptionChecks.check(
+                    "The number of servers and clients",
+                    servers + clients + maxDynamicClients,
+                    1,
+                    GlobalAddress.MAX_NODE + 1);
+            if (maxDynamicClients > 0
+                    && (servers == 0 || unconnectedRoles.contains(EnumSet.of(Role.SERVER, Role.CLIENT))))
+                throw new IllegalArgumentException("Dynamic clients need a server that they are connected to.");
             return new Deployment(copy());
         }
 
@@ -163,6 +226,8 @@ public final class Deployment {
                     .servers(servers)
                     .clients(clients)
                     .configuration(configuration);
+            copy.maxDynamicClients = maxDynamicClients;
+            copy.hasReadOnlyClients = hasReadOnlyClients;
             copy.unconnectedRoles.addAll(unconnectedRoles);
             return copy;
         }

@@ -24,7 +24,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Waits for the other nodes, and agrees with them on one kind of device. If they have several kinds in common, each
- * node probes node 0, which chooses the best kind that worked for all. A node that joins later adopts that choice.
+ * node probes node 0, which chooses the best kind that worked for all. A node that joins later adopts that choice,
+ * and a dynamic client takes no other part.
  */
 final class DeviceNegotiation {
     /** Receives the outcome, exactly once. */
@@ -101,7 +102,7 @@ final class DeviceNegotiation {
             choose(other.settled(), other.passedOver());
             return;
         }
-        if (others.size() < membership.deployment().nodes() - 1) return;
+        if (isDynamicClient() || others.size() < membership.deployment().nodes() - 1) return;
         List<String> reasons = new ArrayList<>(candidates.problems);
         Set<Adapter.Kind> common = commonKinds(reasons);
         if (common.isEmpty()) throw noDevice("The nodes have no kind of device in common", reasons);
@@ -110,8 +111,13 @@ final class DeviceNegotiation {
         else probe(common);
     }
 
+    private boolean isDynamicClient() {
+        return membership.deployment().isDynamicClient(membership.id());
+    }
+
     private Set<Adapter.Kind> commonKinds(List<String> reasons) {
-        Set<Adapter.Kind> common = candidates.kinds();
+        Set<Adapter.Kind> common = ownKinds();
+        if (!common.equals(candidates.kinds())) reasons.add("SHM: dynamic clients may be on other hosts");
         others.forEach((node, other) -> {
             for (Adapter.Kind kind : List.copyOf(common)) {
                 boolean isOnOtherHost = kind == Adapter.Kind.SHM && platform.isOtherHost(other.hostId());
@@ -127,6 +133,16 @@ final class DeviceNegotiation {
             }
         });
         return common;
+    }
+
+    /** Dynamic clients cannot say where they will be, so a server that other hosts can reach leaves {@code shm} out. */
+    private Set<Adapter.Kind> ownKinds() {
+        Set<Adapter.Kind> kinds = candidates.kinds();
+        if (membership.deployment().hasDynamicClients()
+                && adapters.isAuto()
+                && kinds.size() > 1
+                && !localAddress().isLoopbackAddress()) kinds.remove(Adapter.Kind.SHM);
+        return kinds;
     }
 
     private static RdmaException noDevice(String what, List<String> reasons) {
@@ -209,9 +225,9 @@ final class DeviceNegotiation {
     }
 
     private void publish(Adapter.@Nullable Kind settled) {
+        if (isDynamicClient()) return;
         PeerAddress taking = probes != null && membership.id() == 0 ? probes.address : null;
-        var record = new NodeRecord(
-                platform.hostId(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
+        var record = new NodeRecord(platform.hostId(), ownKinds(), localAddress(), taking, probed, settled, passedOver);
         membership.publish(NodeRecord.NAME, record.toFields());
     }
 

@@ -41,7 +41,7 @@ public final class Lane implements AutoCloseable {
             .count("breaks", "Times that a lane lost a node", it -> it.dispatcher.breaks);
 
     final LaneState state;
-    private final OperationSubmitter submitter;
+    final OperationSubmitter submitter;
     private final LaneEventDispatcher dispatcher;
     private final List<Integer> nodes;
     private final Runnable onClosed;
@@ -128,7 +128,8 @@ public final class Lane implements AutoCloseable {
 
     /**
      * Writes, and then gives the remote lane an {@link LaneHandler#onImmediate}. The operation waits while that lane
-     * has too many unpolled immediates.
+     * has too many unpolled immediates. On a {@linkplain LaneOptions#isOneSided one-sided} lane this throws {@link
+     * IllegalStateException}, as every call with an immediate does.
      */
     public boolean tryWriteWithImmediate(
             long id, MemorySegment source, long offset, long length, long target, int value, Signaling signaling) {
@@ -247,6 +248,12 @@ public final class Lane implements AutoCloseable {
     public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
         RemoteNodeState peer = submitter.peerOf(node);
         return whenUp(List.of(peer), timeout, peer.exchange::rebuild).future().thenApply(_ -> peer.generation);
+    }
+
+    /** Begins a rebuild, of whose end only {@link LaneHandler#onConnected} tells. */
+    void rebuildSoon(int node) {
+        RemoteNodeState peer = submitter.peerOf(node);
+        state.resources.background().execute(() -> state.runInBackground(peer.exchange::rebuild));
     }
 
     private Promise<Boolean> whenUp(List<RemoteNodeState> peers, Duration timeout, Runnable first) {

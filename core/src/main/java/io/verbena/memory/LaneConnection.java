@@ -29,25 +29,22 @@ final class LaneConnection {
     private static final int INTERNAL = 4;
 
     private static final int MARK_BITS = 3;
-    /** The probe's READ and its confirmation are the first two requests of a connection. */
-    private static final int PROBE_REQUESTS = 2;
-
     private static final Operation[] OPERATIONS = Operation.values();
     private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
 
     final RemoteNodeState peer;
     final RcQueuePair pair;
-    final RemoteRegion remote;
+    final RemoteRegionInfo region;
+    final PathProbe probe;
     final int inlineBytes;
+    RemoteRegion remote;
 
     /** Null on a device that cannot end an operation within the call. */
-    private final @Nullable DirectAccess direct;
+    private @Nullable DirectAccess direct;
 
     private final LaneState state;
     private final long tagBase;
     private final long baseOffset;
-    private final long remoteBytes;
-    private final long probeBytes;
 
     /** Two words for each request: the operation's id, and the operation's ordinal above the request's marks. */
     private final long[] requests;
@@ -72,8 +69,6 @@ final class LaneConnection {
     private long bytesAnnounced;
 
     private boolean hasActivity;
-    private boolean isConfirmedByPeer;
-    private boolean hasProbeFailed;
 
     /** Whether the peer's end was noticed before any request failed, as on TCP, and no operation has said so yet. */
     private boolean isDropUnreported;
@@ -94,11 +89,11 @@ final class LaneConnection {
         this.pair = pair;
         this.tagBase = (long) peer.node << 32;
         this.remote = peerRecord.region();
-        this.remoteBytes = remote.size();
-        this.direct = InternalAccess.handle(pair).newDirectAccess(remote.address(), remoteBytes, remote.key());
+        this.direct = InternalAccess.handle(pair).newDirectAccess(remote.address(), remote.size(), remote.key());
         this.baseOffset = peerRecord.baseOffset();
+        this.region = new RemoteRegionInfo(peer.node, baseOffset, remote.size(), peerRecord.incarnation());
         int mtu = pair.address().mtu().min(peerRecord.pair().mtu()).bytes();
-        this.probeBytes = Math.min(mtu, Math.min(remoteBytes, state.maxBytes));
+        this.probe = new PathProbe(this, state, Math.min(mtu, Math.min(remote.size(), state.maxBytes)));
         this.inlineBytes = Math.min(pair.sizes().inlineBytes(), state.resources.options.inlineBytes());
         this.mask = state.slots - 1;
         this.requests = new long[2 * state.slots];
@@ -107,19 +102,10 @@ final class LaneConnection {
         this.receivesToPost = pair.sizes().receiveDepth();
     }
 
-    /**
-     * Converts a global offset to an offset in the remote region. Throws unless the whole range lies in that region.
-     */
-    long locate(long offset, long length) {
-        long inRegion = offset - baseOffset;
-        if (inRegion < 0 || length > remoteBytes - inRegion) throw outside(offset, length);
-        return inRegion;
-    }
-
-    private IndexOutOfBoundsException outside(long offset, long length) {
-        return new IndexOutOfBoundsException(
-                "%d bytes at offset %d do not lie in node %d's region, which is from %d to %d."
-                        .formatted(length, offset, peer.node, baseOffset, baseOffset + remoteBytes));
+    /** Replaces the key from the peer's record. No operation has been posted yet. */
+    void useKey(int key) {
+        remote = RemoteRegion.of(remote.address(), remote.size(), key);
+        direct = InternalAccess.handle(pair).newDirectAccess(remote.address(), remote.size(), key);
     }
 
     /** Whether the send queue has room, as of the last {@link #refreshRoom}. */
@@ -137,7 +123,7 @@ final class LaneConnection {
             Operation operation,
             long id,
             boolean isReported,
-            Region region,
+            Region local,
             long offset,
             long length,
             long at,
@@ -145,9 +131,9 @@ final class LaneConnection {
         boolean isSignaled = mustSignal(isReported);
         SendFlags flags = flags(isSignaled, operation != Operation.READ && length <= inlineBytes);
         try {
-            if (operation == Operation.WRITE) pair.tryWrite(nextTag(), region, offset, length, remote, at, flags);
-            else if (operation == Operation.READ) pair.tryRead(nextTag(), region, offset, length, remote, at, flags);
-            else pair.tryWriteWithImmediate(nextTag(), region, offset, length, remote, at, immediate, flags);
+            if (operation == Operation.WRITE) pair.tryWrite(nextTag(), local, offset, length, remote, at, flags);
+            else if (operation == Operation.READ) pair.tryRead(nextTag(), local, offset, length, remote, at, flags);
+            else pair.tryWriteWithImmediate(nextTag(), local, offset, length, remote, at, immediate, flags);
             recordPosted(operation, id, marksOfLastRequest(isReported), isSignaled);
         } catch (RdmaException refusal) {
             acceptAsFailed(operation, id, refusal);
@@ -248,6 +234,10 @@ final class LaneConnection {
         return posted;
     }
 
+    long succeeded() {
+        return succeeded;
+    }
+
     /** The next work request's id: the node, above the low half of the sequence number. */
     long nextTag() {
         return tagBase | (posted & 0xFFFF_FFFFL);
@@ -266,6 +256,10 @@ final class LaneConnection {
         if (isSignaled) afterLastSignaled = posted;
     }
 
+    void recordInternal(Operation operation) {
+        recordPosted(operation, 0, INTERNAL, true);
+    }
+
     private long idOf(long sequence) {
         return requests[2 * ((int) sequence & mask)];
     }
@@ -278,55 +272,13 @@ final class LaneConnection {
         return OPERATIONS[marksOf(sequence) >>> MARK_BITS];
     }
 
-    /** READs one packet of full size, because some paths drop only those. The peer's device answers, however busy. */
-    void startProbe() {
-        pair.tryRead(nextTag(), state.scratch, state.scratch.size() - probeBytes, probeBytes, remote, 0);
-        recordPosted(Operation.READ, 0, INTERNAL, true);
-    }
-
     boolean hasPosted() {
         return posted > 0;
     }
 
-    /** Whether this end's READ has returned, and the peer's device has taken the confirmation of that. */
-    boolean isProbeAnswered() {
-        return succeeded >= PROBE_REQUESTS;
-    }
-
-    /** Whether the queue pair failed before the lane was connected through it. */
-    boolean hasProbeFailed() {
-        return hasProbeFailed;
-    }
-
-    /**
-     * A READ tests only one direction at full size, so each end confirms its own with an empty SEND, and waits for the
-     * other's. An end that is connected can then close at once without leaving the other end's probe unanswered.
-     */
-    private void onProbeProgress() {
-        if (!isProbeAnswered()) {
-            if (succeeded == posted && hasPosted()) confirmProbe();
-        } else if (isConfirmedByPeer) {
-            peer.exchange.onPathVerified();
-        }
-    }
-
-    private void confirmProbe() {
-        try {
-            pair.trySendWithImmediate(nextTag(), state.scratch, 0, 0, 0, SendFlags.SIGNALED);
-            recordPosted(Operation.WRITE, 0, INTERNAL, true);
-        } catch (RdmaException refusal) {
-            failProbe(refusal.getMessage());
-        }
-    }
-
-    void failProbe(String why) {
-        hasProbeFailed = true;
-        peer.disconnect(why);
-    }
-
     /** Breaks the connection as the device would have, had it kept to its timeout. */
     void onSilence(String why) {
-        if (!peer.isUp) hasProbeFailed = true;
+        if (!peer.isUp) probe.hasFailed = true;
         isDropUnreported = true;
         peer.disconnect(why);
     }
@@ -341,8 +293,7 @@ final class LaneConnection {
     private void postEmptyWrite() {
         if (isInMidOperation()) return;
         try {
-            if (pair.tryWrite(nextTag(), state.scratch, 0, 0, remote, 0))
-                recordPosted(Operation.WRITE, 0, INTERNAL, true);
+            if (pair.tryWrite(nextTag(), state.scratch, 0, 0, remote, 0)) recordInternal(Operation.WRITE);
         } catch (RdmaException refusal) {
             peer.disconnect(refusal.getMessage());
         }
@@ -379,7 +330,7 @@ final class LaneConnection {
             succeeded = completed;
             if ((marksOf(sequence) & REPORTED) != 0) report(sequence);
             if (isStopped) return;
-            if (!peer.isUp) onProbeProgress();
+            if (!peer.isUp) probe.onProgress();
             else if (multiRequest != null) peer.resume(multiRequest);
         } else {
             // A failed request always has a completion, so the requests before the first failure have succeeded.
@@ -406,8 +357,8 @@ final class LaneConnection {
             onFailure(completion, -1);
             return;
         }
-        if (completion.opcode() == Opcode.RECEIVE && completion.immediate() == 0) {
-            onPeerConfirmed();
+        if (completion.opcode() == Opcode.RECEIVE && probe.awaitsConfirmation()) {
+            onPeerConfirmed(completion.immediate());
             return;
         }
         // A peer sends immediates only once it is connected, and onConnected must come before their events.
@@ -423,15 +374,15 @@ final class LaneConnection {
     }
 
     /** The confirmation gives the user no event, so its receive is posted again without waiting for a poll. */
-    private void onPeerConfirmed() {
-        isConfirmedByPeer = true;
+    private void onPeerConfirmed(int immediate) {
+        probe.onPeerConfirmed(immediate);
         receivesToPost++;
         repostReceives();
-        if (!peer.isUp && !isStopped) onProbeProgress();
+        if (!peer.isUp && !isStopped) probe.onProgress();
     }
 
     private void onFailure(Completion completion, long sequence) {
-        if (!peer.isUp && !isStopped) hasProbeFailed = true;
+        if (!peer.isUp && !isStopped) probe.hasFailed = true;
         boolean isFlush = completion.status() == Status.WR_FLUSH_ERR;
         if (!isFlush) recordFailure(sequence, completion.status(), completion.explanation());
         else if (!isStopped) isDropUnreported = true;

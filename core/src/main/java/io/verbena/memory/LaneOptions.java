@@ -44,6 +44,15 @@ public final class LaneOptions {
         return Optional.ofNullable(values.nodes);
     }
 
+    /**
+     * Whether only this end opens the lane. Such a lane reaches only servers, which answer it by themselves. It carries
+     * no immediates, because nobody would poll for them. False by default, but every lane of a dynamic client is
+     * one-sided.
+     */
+    public boolean isOneSided() {
+        return values.isOneSided;
+    }
+
     /** How many requests to one node are under way at a time: 128 by default, or less if the device has less. */
     public int sendDepth() {
         return values.sendDepth;
@@ -58,6 +67,7 @@ public final class LaneOptions {
     public static final class Builder {
         private OptionalInt remoteLane = OptionalInt.empty();
         private @Nullable Set<Integer> nodes;
+        private boolean isOneSided;
         private int sendDepth = 128;
         private int receiveDepth = 128;
 
@@ -74,6 +84,11 @@ public final class LaneOptions {
             return this;
         }
 
+        public Builder oneSided(boolean value) {
+            isOneSided = value;
+            return this;
+        }
+
         public Builder sendDepth(int value) {
             sendDepth = OptionChecks.check("sendDepth", value, 1, MAX_DEPTH);
             return this;
@@ -85,11 +100,14 @@ public final class LaneOptions {
         }
 
         public LaneOptions build() {
+            if (isOneSided && remoteLane.isPresent())
+                throw new IllegalArgumentException("A one-sided lane pairs with no lane. Leave remoteLane out.");
             return new LaneOptions(copy());
         }
 
         private Builder copy() {
-            Builder copy = new Builder().sendDepth(sendDepth).receiveDepth(receiveDepth);
+            Builder copy =
+                    new Builder().oneSided(isOneSided).sendDepth(sendDepth).receiveDepth(receiveDepth);
             copy.remoteLane = remoteLane;
             copy.nodes = nodes;
             return copy;

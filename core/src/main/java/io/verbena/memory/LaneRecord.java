@@ -2,6 +2,7 @@ package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.verbena.control.ControlPlane;
 import io.verbena.internal.channel.LivenessProbe;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.SocketAddresses;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param wireVersion that of the node's release, which is 1 in a record that does not say
  * @param tcp where the node takes the connections of its queue pairs, if it is on {@code tcp} and other nodes dial it
  * @param liveness the address of its {@link LivenessProbe}, if it has one
+ * @param incarnation {@link NodeResources#incarnation} at either end of a one-sided lane, and otherwise 0
  */
 record LaneRecord(
         String fabric,
@@ -32,7 +34,8 @@ record LaneRecord(
         long baseOffset,
         long wireVersion,
         @Nullable InetSocketAddress tcp,
-        @Nullable QueuePairAddress liveness) {
+        @Nullable QueuePairAddress liveness,
+        long incarnation) {
     static final long NOBODY = 0;
 
     private static final int FABRIC = Membership.FIRST_OWN_FIELD;
@@ -46,10 +49,25 @@ record LaneRecord(
     private static final int WIRE_VERSION = FABRIC + 8;
     private static final int TCP_ADDRESS = FABRIC + 9;
     private static final int LIVENESS_PAIR = FABRIC + 10;
+    private static final int INCARNATION = FABRIC + 11;
 
     /** Returns the name under which a node publishes the record of its lane towards {@code peer}. */
     static String nameOf(int lane, int peer) {
         return "lane/" + lane + "/" + peer;
+    }
+
+    /** Returns the folder that a server watches for the records of one-sided lanes. */
+    static String requestsTo(int server) {
+        return ControlPlane.WATCHABLE_PREFIX + server;
+    }
+
+    static String nameOfRequest(int lane, int server) {
+        return requestsTo(server) + "/" + lane;
+    }
+
+    /** Returns the name under which a server publishes its end of a one-sided lane of {@code requester}. */
+    static String nameOfAnswer(int lane, int requester) {
+        return "answer/" + lane + "/" + requester;
     }
 
     HandshakeFields toFields() {
@@ -64,6 +82,7 @@ record LaneRecord(
                 .with(BASE_OFFSET, baseOffset)
                 .with(WIRE_VERSION, wireVersion);
         if (liveness != null) fields = fields.with(LIVENESS_PAIR, liveness.toBytes());
+        if (incarnation != 0) fields = fields.with(INCARNATION, incarnation);
         return tcp == null ? fields : fields.with(TCP_ADDRESS, SocketAddresses.toBytes(tcp));
     }
 
@@ -82,6 +101,7 @@ record LaneRecord(
                 SocketAddresses.fromBytes(fields.bytes(TCP_ADDRESS)),
                 fields.bytes(LIVENESS_PAIR).length == 0
                         ? null
-                        : QueuePairAddress.fromBytes(fields.bytes(LIVENESS_PAIR)));
+                        : QueuePairAddress.fromBytes(fields.bytes(LIVENESS_PAIR)),
+                fields.number(INCARNATION));
     }
 }

@@ -27,8 +27,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Makes the TCP connections of a node's queue pairs on {@code tcp}. Of two nodes the one with the higher id dials, so a
- * client needs no open port towards the servers. Its handshake names the token of the queue pair that it wants. Used on
- * the background loop.
+ * client needs no open port towards the servers. A one-sided lane is dialled by the node that opens it. The handshake
+ * names the token of the queue pair that it wants. Used on the background loop.
  */
 final class LaneSockets {
     private static final int TOKEN = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
@@ -53,8 +53,8 @@ final class LaneSockets {
                 new HandshakeCredentials(HandshakeCredentials.Service.LANES, background.platform, context.options()),
                 AvailablePaths.TCP_ONLY,
                 context.options().connectTimeout());
-        boolean isDialled =
-                membership.deployment().neighboursOf(membership.id()).getLast() > membership.id();
+        boolean isDialled = membership.deployment().roleOf(membership.id()) == Role.SERVER
+                || membership.deployment().neighboursOf(membership.id()).getLast() > membership.id();
         this.acceptor = isDialled
                 ? new HandshakeAcceptor(handshakes, new InetSocketAddress(local, 0), _ -> this::onAccepted)
                 : null;

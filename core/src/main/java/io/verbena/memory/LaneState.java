@@ -36,6 +36,7 @@ final class LaneState implements CompletionHandler {
     final NodeResources resources;
     final int number;
     final int remoteLane;
+    final boolean isOneSided;
     final BiasedLock lock = new BiasedLock();
     final List<RemoteNodeState> peers = new ArrayList<>();
     final @Nullable RemoteNodeState[] byNode;
@@ -77,6 +78,7 @@ final class LaneState implements CompletionHandler {
         this.resources = resources;
         this.number = number;
         this.remoteLane = options.remoteLane().orElse(number);
+        this.isOneSided = options.isOneSided();
         this.byNode = new RemoteNodeState[resources.membership.deployment().nodes()];
 
         this.awaitingRepost = new ArrayList<>(2 * nodes.size());
@@ -168,7 +170,7 @@ final class LaneState implements CompletionHandler {
             LaneConnection connection = peer.connection;
             if (connection != null
                     && peer.node != resources.membership.id()
-                    && (peer.isUp || connection.isProbeAnswered())
+                    && (peer.isUp || connection.probe.isAnswered())
                     && !connection.takeActivity()) connection.sendKeepAlive();
             peer.exchange.checkLiveness();
             // The lane's thread may have run out of memory before it could tell the background loop of a break.

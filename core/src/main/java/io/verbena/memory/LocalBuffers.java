@@ -52,6 +52,13 @@ final class LocalBuffers {
             return buffer.covers(segment.address() + offset, length) ? buffer : search(segment, offset, length);
         }
 
+        /** Whether {@link #find} would succeed, for a range that lies in the segment. */
+        boolean holds(MemorySegment segment, long offset, long length) {
+            if (!segment.isNative() || !segment.scope().isAlive() || (writes && segment.isReadOnly())) return false;
+            long address = segment.address() + offset;
+            return last.covers(address, length) || covering(writes ? writable : readable, address, length) != null;
+        }
+
         private Buffer search(MemorySegment segment, long offset, long length) {
             Buffer found = covering(writes ? writable : readable, segment.address() + offset, length);
             if (found == null) throw unusable(segment, length);

@@ -5,12 +5,15 @@ import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
 import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -19,10 +22,13 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. The node has a
- * background thread, which runs no user code, watches the other nodes, and answers when they rebuild a lane.
+ * background thread, which runs no user code, watches the other nodes, and answers when they rebuild a lane or open a
+ * one-sided one.
  */
 public final class MemoryNode implements AutoCloseable {
     private final NodeResources resources;
@@ -33,6 +39,8 @@ public final class MemoryNode implements AutoCloseable {
     private final CounterTotals<Lane> ownTraffic = new CounterTotals<>(Lane.COUNTERS);
     private final ReentrantLock closing = new ReentrantLock();
     private final ContextState.CloseHook closeHook;
+    final LaneAcceptor acceptor;
+    private volatile @Nullable RemoteMemory remoteMemory;
     private boolean isClosed;
 
     MemoryNode(NodeResources resources, ChosenPath path) {
@@ -40,6 +48,7 @@ public final class MemoryNode implements AutoCloseable {
         this.path = path;
         this.region = resources.region.segment();
         this.allocator = new RegionAllocator(id(), resources.options);
+        this.acceptor = new LaneAcceptor(resources);
         this.closeHook = resources.contextState.adopt(this::close);
         resources.background().onFailure(this::onBroken);
         FlightRecorderEvents.connected(
@@ -49,6 +58,7 @@ public final class MemoryNode implements AutoCloseable {
                 .claim()
                 .lost()
                 .thenAccept(cause -> resources.background().execute(() -> onClaimLost(cause)));
+        if (role() == Role.SERVER && resources.options.servesAtOnce()) acceptor.start();
     }
 
     public static MemoryNode join(Context context, Deployment deployment, int id, ControlPlane plane)
@@ -58,7 +68,9 @@ public final class MemoryNode implements AutoCloseable {
 
     /**
      * Claims the id, and waits until every node has started, in any order; or, if the deployment is running, only for
-     * one of them. No other node can reach the region before a lane has been opened.
+     * one of them. Dynamic clients are not waited for. A server then answers {@link RemoteMemory} and one-sided lanes,
+     * unless {@link NodeOptions#servesAtOnce} is off. Otherwise no other node can reach the region before a lane has been
+     * opened.
      *
      * @throws RdmaException of kind {@code REFUSED} if a living node has the id or a node does not match, and
      *     {@code TIMED_OUT} if some are missing
@@ -66,17 +78,56 @@ public final class MemoryNode implements AutoCloseable {
     public static MemoryNode join(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
             throws InterruptedException {
-        return new NodeBootstrap(context, deployment, id, plane, options)
-                .begin()
-                .await();
+        return bootstrap(context, deployment, id, plane, options).await();
     }
 
     /** Joins without blocking, so that one thread can start several nodes. Cancelling the future gives up the id. */
     public static CompletableFuture<MemoryNode> joinAsync(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
-        return new NodeBootstrap(context, deployment, id, plane, options)
-                .begin()
-                .future();
+        return bootstrap(context, deployment, id, plane, options).future();
+    }
+
+    private static Promise<MemoryNode> bootstrap(
+            Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
+        var _ = deployment.roleOf(id); // This validates the id.
+        return new NodeBootstrap(context, deployment, id, plane, options).begin();
+    }
+
+    /** Joins with a region of 4 KiB, because no other node reaches the region of a dynamic client. */
+    public static MemoryNode joinAsClient(Context context, Deployment deployment, ControlPlane plane)
+            throws InterruptedException {
+        return joinAsClient(
+                context,
+                deployment,
+                plane,
+                NodeOptions.builder().regionBytes(4096).build());
+    }
+
+    /**
+     * Joins a deployment with {@linkplain Deployment.Builder#dynamicClients dynamic clients} under any free id, which an
+     * earlier client may have had. It waits until one server is running.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} if the deployment has all the clients that it takes, {@code REFUSED}
+     *     if a server does not match, and {@code TIMED_OUT} if none is running
+     */
+    public static MemoryNode joinAsClient(
+            Context context, Deployment deployment, ControlPlane plane, NodeOptions options)
+            throws InterruptedException {
+        return bootstrapClient(context, deployment, plane, options).await();
+    }
+
+    /** Like {@link #joinAsClient}, without blocking. Cancelling the future gives up the id. */
+    public static CompletableFuture<MemoryNode> joinAsClientAsync(
+            Context context, Deployment deployment, ControlPlane plane, NodeOptions options) {
+        return bootstrapClient(context, deployment, plane, options).future();
+    }
+
+    private static Promise<MemoryNode> bootstrapClient(
+            Context context, Deployment deployment, ControlPlane plane, NodeOptions options) {
+        if (!deployment.hasDynamicClients())
+            throw new IllegalArgumentException(
+                    "This deployment declares its clients. Join with an id, or build it with dynamicClients.");
+        return new NodeBootstrap(context, deployment, NodeBootstrap.ANY_ID, plane, options).begin();
     }
 
     public Context context() {
@@ -161,20 +212,80 @@ public final class MemoryNode implements AutoCloseable {
         return resources.buffers.release(segment);
     }
 
+    /** Has a server whose {@link NodeOptions#servesAtOnce} is off begin to answer. Until then its callers wait. */
+    public synchronized void startServing() {
+        if (role() != Role.SERVER)
+            throw new IllegalStateException("Node " + id() + " is a client, and only servers serve.");
+        checkUsable();
+        acceptor.start();
+    }
+
+    /**
+     * Returns the node's one thread-safe handle on the servers' regions. The first call opens its lanes, and returns
+     * without waiting for them.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} if the device lacks the queues
+     */
+    public RemoteMemory remoteMemory() {
+        RemoteMemory known = remoteMemory;
+        if (known != null) return known;
+        closing.lock(); // A close must either find the handle, or keep it from being made.
+        try {
+            return openRemoteMemory();
+        } finally {
+            closing.unlock();
+        }
+    }
+
+    private RemoteMemory openRemoteMemory() {
+        RemoteMemory handle = remoteMemory;
+        if (handle != null) return handle;
+        LaneOptions options =
+                LaneOptions.builder().oneSided(true).receiveDepth(1).build();
+        // Its lanes have negative numbers, which leaves all others to the user.
+        handle = new RemoteMemory(resources, nodesOf(options), index -> open(-1 - index, options));
+        remoteMemory = handle;
+        return handle;
+    }
+
     public Lane openLane(int number) {
         return openLane(number, LaneOptions.defaults());
     }
 
     /**
-     * Returns at once. The lane connects to each node as soon as that opens its end: see {@link Lane#awaitConnected}.
+     * Returns at once. The lane connects to each node as soon as that opens its end, or for a {@linkplain
+     * LaneOptions#isOneSided one-sided} lane as soon as that node serves: see {@link Lane#awaitConnected}.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} if the device lacks the queues
      */
     public synchronized Lane openLane(int number, LaneOptions options) {
         OptionChecks.check("A lane's number", number, 0, Integer.MAX_VALUE);
+        return open(
+                number,
+                deployment().isDynamicClient(id())
+                        ? options.toBuilder().oneSided(true).build()
+                        : options);
+    }
+
+    private void checkUsable() {
         if (isClosed) throw new IllegalStateException("This node is closed.");
         RdmaException nodeFailure = resources.failure;
         if (nodeFailure != null) throw new RdmaException(nodeFailure.kind(), nodeFailure.getMessage(), nodeFailure);
+    }
+
+    private void checkRoomForOneSidedLane() {
+        if (!resources.membership.claim().canWatch()) throw LaneAcceptor.cannotWatch();
+        if (lanes.values().stream().filter(lane -> lane.state.isOneSided).count() < LaneAcceptor.MAX_LANES_PER_NODE)
+            return;
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "A node can have %d one-sided lanes. Close one, or share remoteMemory() among the threads."
+                        .formatted(LaneAcceptor.MAX_LANES_PER_NODE));
+    }
+
+    private synchronized Lane open(int number, LaneOptions options) {
+        checkUsable();
+        if (options.isOneSided()) checkRoomForOneSidedLane();
         if (lanes.containsKey(number))
             throw new IllegalStateException(
                     "Lane " + number + " is open already. Give each thread a number of its own.");
@@ -189,13 +300,18 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     private List<Integer> nodesOf(LaneOptions options) {
-        List<Integer> neighbours = deployment().neighboursOf(id());
+        List<Integer> neighbours = deployment().neighboursOf(id()).stream()
+                .filter(node -> !options.isOneSided() || deployment().roleOf(node) == Role.SERVER)
+                .toList();
+        if (neighbours.isEmpty())
+            throw new IllegalArgumentException(
+                    "Node %d reaches no server. See Deployment.Builder.connect.".formatted(id()));
         Collection<Integer> chosen =
                 options.nodes().isPresent() ? options.nodes().get() : neighbours;
         if (Set.copyOf(neighbours).containsAll(chosen)) return List.copyOf(chosen);
         throw new IllegalArgumentException(
-                "Node %d reaches only the nodes %s, not all of %s. See Deployment.Builder.connect."
-                        .formatted(id(), neighbours, chosen));
+                "Node %d reaches only the nodes %s%s, not all of %s. See Deployment.Builder.connect."
+                        .formatted(id(), neighbours, options.isOneSided() ? " by a one-sided lane" : "", chosen));
     }
 
     private synchronized void forget(int number) {
@@ -205,22 +321,32 @@ public final class MemoryNode implements AutoCloseable {
         contextTraffic().remove(lane);
     }
 
-    /** The sums of {@link Lane#counters} over its lanes, closed ones included. */
+    /**
+     * The sums of {@link Lane#counters} over its lanes, closed ones included. For the one-sided lanes that a server answers
+     * there are the levels {@code clients.connected} and {@code lanes.answered}, and the count {@code lanes.refused}.
+     */
     public Counters counters() {
-        return ownTraffic.counters();
+        Map<String, LongSupplier> readers = new HashMap<>();
+        Set<String> levels = new HashSet<>();
+        for (Counters part : List.of(ownTraffic.counters(), LaneAcceptor.COUNTERS.of(acceptor))) {
+            part.names().forEach(name -> readers.put(name, () -> part.get(name)));
+            part.names().stream().filter(part::isLevel).forEach(levels::add);
+        }
+        return Counters.of(readers, levels);
     }
 
     private CounterTotals<Lane> contextTraffic() {
         return resources.contextState.counterRegistry.totalsOf("memory", Lane.COUNTERS);
     }
 
-    private synchronized List<Lane> lanes() {
+    synchronized List<Lane> lanes() {
         return List.copyOf(lanes.values());
     }
 
     private void onClaimLost(RdmaException cause) {
         resources.failure = new RdmaException(
                 cause.kind(), "Node %d has lost its place. %s".formatted(id(), cause.getMessage()), cause);
+        acceptor.close();
         lanes().forEach(lane -> lane.state.advanceAll());
     }
 
@@ -246,6 +372,7 @@ public final class MemoryNode implements AutoCloseable {
                 // The lane's device has failed, and its own polls throw that.
             }
         }
+        acceptor.close();
     }
 
     /**
@@ -257,7 +384,8 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     /**
-     * Closes the lanes as {@link Lane#close()} says, gives up the id, and frees the memory that it allocated.
+     * Closes the lanes as {@link Lane#close()} says, gives up the id, and frees the memory that it allocated. Calls of
+     * {@link RemoteMemory} that have been sent finish, and the others fail.
      *
      * @throws RdmaException if a lane had operations that failed unreported. The node is closed all the same
      */
@@ -265,10 +393,19 @@ public final class MemoryNode implements AutoCloseable {
     public void close() {
         closing.lock();
         try {
-            if (markClosed()) closeInTurn(lanes().iterator());
+            if (markClosed()) closeLanes();
         } finally {
             closeHook.leave();
             closing.unlock();
+        }
+    }
+
+    private void closeLanes() {
+        RemoteMemory handle = remoteMemory;
+        try {
+            if (handle != null) handle.close();
+        } finally {
+            closeInTurn(lanes().iterator());
         }
     }
 
@@ -287,6 +424,7 @@ public final class MemoryNode implements AutoCloseable {
         try {
             resources.membership.claim().close();
         } finally {
+            acceptor.close();
             resources.close();
         }
     }

@@ -64,7 +64,7 @@ final class MultiRequestOperation {
             regions[i] = buffer.region;
             words[3 * i] = pieces.segments[i].address() + pieces.offsets[i] - buffer.start;
             words[3 * i + 1] = pieces.lengths[i];
-            words[3 * i + 2] = connection.locate(origin + pieces.remotes[i], pieces.lengths[i]);
+            words[3 * i + 2] = connection.region.locate(origin + pieces.remotes[i], pieces.lengths[i]);
         }
         count = pieces.count;
         total = unsent = pieces.bytes;

@@ -21,9 +21,16 @@ import org.jspecify.annotations.Nullable;
 
 /** Creates a {@link MemoryNode}: claims the id, negotiates the device and registers the region, under one deadline. */
 final class NodeBootstrap implements DeviceNegotiation.Listener {
+    /** Stands for the id of a dynamic client, which the control plane chooses. */
+    static final int ANY_ID = -1;
+
     private final Context context;
     private final Deployment deployment;
     private final int id;
+
+    /** Names the node in messages. */
+    private final String label;
+
     private final NodeOptions options;
     private final DeviceCandidates candidates;
     private final BackgroundLoop background;
@@ -41,19 +48,25 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
 
     NodeBootstrap(Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
         ContextState contextState = InternalAccess.contextState(context);
-        var _ = deployment.roleOf(id); // This validates the id.
+        this.label = id == ANY_ID ? "A client" : "Node " + id;
         this.context = context;
         this.deployment = deployment;
         this.id = id;
         this.options = options;
         this.candidates = new DeviceCandidates(context, options);
-        this.background = new BackgroundLoop(contextState.platform, "node-" + id);
+        this.background = new BackgroundLoop(contextState.platform, id == ANY_ID ? "client" : "node-" + id);
         this.result = background.newPromiseOwner().newPromise();
         this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
         this.deadline = background.loop.newTimer(this::onDeadline);
         this.startedAt = contextState.platform.nanoTime();
         contextState.checkOpen();
-        this.claiming = plane.claim(id, timeout);
+        // The first call runs the user's watchers of counters, which the node's own thread must not do.
+        if (id != ANY_ID && deployment.roleOf(id) == Role.SERVER) {
+            var _ = LaneAcceptor.totalsOf(contextState);
+        }
+        this.claiming = id == ANY_ID
+                ? plane.claimAny(deployment.servers(), deployment.maxClients(), timeout)
+                : plane.claim(id, timeout);
         this.closeHook = contextState.adopt(() -> background.stop(
                 () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
     }
@@ -61,12 +74,12 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     Promise<MemoryNode> begin() {
         background.onFailure(failure -> onFailed(new RdmaException(
                 RdmaException.Kind.FAILED,
-                "Node %d cannot join: %s. Remove that cause, and join again.".formatted(id, failure),
+                "%s cannot join: %s. Remove that cause, and join again.".formatted(label, failure),
                 failure)));
         background.start();
         var _ = claiming.whenComplete((claim, failure) -> background.execute(() -> {
             if (failure == null) onClaimed(claim);
-            else onFailed(causeOf(failure));
+            else onClaimFailed(causeOf(failure));
         }));
         result.whenDone(() -> {
             RuntimeException givenUp = result.failure();
@@ -84,10 +97,25 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
                 : new RdmaException(RdmaException.Kind.FAILED, String.valueOf(cause), cause);
     }
 
+    private void onClaimFailed(RuntimeException failure) {
+        if (id == ANY_ID && failure instanceof RdmaException known && known.kind() == RdmaException.Kind.EXHAUSTED) {
+            String message =
+                    "The deployment %s takes no more clients. %s Close one, or raise dynamicClients on every node."
+                            .formatted(deployment.id(), known.getMessage());
+            onFailed(new RdmaException(known.kind(), message, known));
+        } else {
+            onFailed(failure);
+        }
+    }
+
     private void onClaimed(ControlPlane.Claim claim) {
+        if (deployment.hasDynamicClients() && !claim.canWatch()) {
+            onFailed(LaneAcceptor.cannotWatch());
+            return;
+        }
         membership = new Membership(
                 deployment,
-                id,
+                id == ANY_ID ? claim.node() : id,
                 claim,
                 background,
                 context.options().secret().map(RecordCipher::new).orElse(null));
@@ -101,8 +129,9 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         DeviceNegotiation running = Objects.requireNonNull(negotiation);
         onFailed(new RdmaException(
                 running.hasSeenStaleNodes() ? RdmaException.Kind.REFUSED : RdmaException.Kind.TIMED_OUT,
-                "Node %d cannot join %s within %s. %s"
-                        .formatted(id, deployment.id(), OptionChecks.time(timeout), running.describeMissingNodes())));
+                "%s cannot join %s within %s. %s"
+                        .formatted(
+                                label, deployment.id(), OptionChecks.time(timeout), running.describeMissingNodes())));
     }
 
     @Override

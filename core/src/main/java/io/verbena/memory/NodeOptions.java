@@ -82,6 +82,22 @@ public final class NodeOptions {
         return Optional.ofNullable(values.joinTimeout);
     }
 
+    /**
+     * Whether a server answers {@link RemoteMemory} and one-sided lanes as soon as it has joined, which is the default.
+     * A server that must first fill its region turns this off, and then calls {@link MemoryNode#startServing}.
+     */
+    public boolean servesAtOnce() {
+        return values.servesAtOnce;
+    }
+
+    /**
+     * How many lanes the node's {@link RemoteMemory} shares among its callers: by default one for every four processors,
+     * from 1 to 4. Each has a thread, a buffer of 1 MiB, and a queue pair at every server.
+     */
+    public int sharedLanes() {
+        return values.sharedLanes;
+    }
+
     /** Builds {@link NodeOptions}, whose methods say what each option means. */
     public static final class Builder {
         private long regionBytes = 16 << 20;
@@ -94,6 +110,8 @@ public final class NodeOptions {
         private int flowLabel;
         private int inlineBytes = 64;
         private @Nullable Duration joinTimeout;
+        private boolean servesAtOnce = true;
+        private int sharedLanes = Math.clamp(Runtime.getRuntime().availableProcessors() / 4, 1, 4);
 
         private Builder() {}
 
@@ -155,6 +173,16 @@ public final class NodeOptions {
             return this;
         }
 
+        public Builder servesAtOnce(boolean value) {
+            servesAtOnce = value;
+            return this;
+        }
+
+        public Builder sharedLanes(int value) {
+            sharedLanes = OptionChecks.check("sharedLanes", value, 1, LaneAcceptor.MAX_LANES_PER_NODE / 2);
+            return this;
+        }
+
         /** Throws {@link IllegalArgumentException} if an offset lies outside the region. */
         public NodeOptions build() {
             long end = offset("The region's end", baseOffset + regionBytes);
@@ -173,7 +201,9 @@ public final class NodeOptions {
                     .reserved(reservedOffset, reservedBytes)
                     .fabric(fabric)
                     .flowLabel(flowLabel)
-                    .inlineBytes(inlineBytes);
+                    .inlineBytes(inlineBytes)
+                    .servesAtOnce(servesAtOnce)
+                    .sharedLanes(sharedLanes);
             copy.region = region;
             copy.allocationStart = allocationStart;
             copy.joinTimeout = joinTimeout;

@@ -15,6 +15,7 @@ import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
 import java.net.InetAddress;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -32,8 +33,17 @@ final class NodeResources {
     final ProtectionDomain domain;
 
     final Region region;
+    /**
+     * What the node's records say about its region. Every node can read every record, so with read-only clients the key
+     * only reads, and a server learns the other key from {@link #confirmationFor}.
+     */
+    final RemoteRegion published;
+
     final LocalBuffers buffers;
     final ClosedLanes closedLanes;
+    /** A random name for this run of the node, which tells it from an earlier holder of its id. */
+    final long incarnation;
+
     final String fabricDigest;
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
@@ -59,6 +69,7 @@ final class NodeResources {
         this.contextState = InternalAccess.contextState(context);
         this.membership = membership;
         this.options = options;
+        this.incarnation = contextState.platform.random().nextLong(1, Long.MAX_VALUE);
         this.adapter = choice.adapter();
         this.path = choice.path();
         this.fabricDigest =
@@ -78,6 +89,10 @@ final class NodeResources {
             throw failure;
         }
         try {
+            this.published = membership.deployment().hasReadOnlyClients()
+                    ? adapter.pin(() -> domain.register(region, 0, region.size(), Access.REMOTE_READ))
+                            .remote()
+                    : region.remote();
             this.sockets = adapter.kind == Adapter.Kind.TCP ? new LaneSockets(context, membership, local) : null;
         } catch (RuntimeException failure) {
             region.close();
@@ -95,6 +110,16 @@ final class NodeResources {
         return options.region()
                 .map(own -> domain.register(own, access))
                 .orElseGet(() -> domain.allocate(options.regionBytes(), access));
+    }
+
+    /** Returns the immediate that confirms a new queue pair to that node: the region's full key if it needs that, or 0. */
+    int confirmationFor(int node) {
+        return takesKeyFromConfirmation(node) ? region.remote().key() : 0;
+    }
+
+    boolean takesKeyFromConfirmation(int node) {
+        return membership.deployment().hasReadOnlyClients()
+                && membership.deployment().mayWrite(node);
     }
 
     BackgroundLoop background() {

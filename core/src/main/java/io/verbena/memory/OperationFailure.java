@@ -67,4 +67,9 @@ public final class OperationFailure extends RdmaException {
     public Remedy remedy() {
         return remedy;
     }
+
+    /** Whether the lane was already broken when it accepted the operation. Only such a flush asks for a rebuild. */
+    boolean wasNeverSent() {
+        return status == Status.WR_FLUSH_ERR && remedy == Remedy.REBUILD_LANE;
+    }
 }

@@ -5,6 +5,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.util.BiasedLock;
 import java.lang.foreign.MemorySegment;
+import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /** Validates a lane's operations and posts them to their connections. Used on the lane's thread. */
@@ -34,6 +35,7 @@ final class OperationSubmitter {
     private final String label;
     private final long maxBytes;
     private final boolean hasAtomics;
+    private final boolean isReadOnly;
     private final RemoteRangeList single = new RemoteRangeList();
     private boolean hasOldValue;
     private long oldValue;
@@ -49,6 +51,7 @@ final class OperationSubmitter {
         this.maxBytes = state.maxBytes;
         this.trace = resources.contextState.trace;
         this.label = Integer.toString(resources.membership.id());
+        this.isReadOnly = !resources.membership.deployment().mayWrite(resources.membership.id());
         this.hasAtomics = resources.adapter.device.supports(Capability.ATOMICS);
     }
 
@@ -66,6 +69,23 @@ final class OperationSubmitter {
                         state.peers.stream().map(peer -> peer.node).toList()));
     }
 
+    /** Throws for an operation that the deployment or the kind of lane rules out. */
+    void checkAllowed(Operation operation, int node) {
+        if (state.isOneSided && (operation == Operation.WRITE_WITH_IMMEDIATE || operation == Operation.DOORBELL)) {
+            throw new IllegalStateException(
+                    "A one-sided lane carries no immediates, because nobody polls its other end. Use messaging, or a lane that two declared nodes both open.");
+        }
+        if (isReadOnly
+                && operation != Operation.READ
+                && operation != Operation.DOORBELL
+                && node != state.resources.membership.id()) {
+            throw new RdmaException(
+                    RdmaException.Kind.REFUSED,
+                    "Cannot %s at node %d: the clients of this deployment are read-only. Have a server do it, or turn readOnlyClients off on every node."
+                            .formatted(operation.label, node));
+        }
+    }
+
     boolean transfer(
             Operation operation,
             long id,
@@ -76,6 +96,7 @@ final class OperationSubmitter {
             int immediate,
             Signaling signaling) {
         RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
+        checkAllowed(operation, peer.node);
         LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
         if (length > maxBytes) {
             single.clear().add(local, offset, length, 0);
@@ -85,7 +106,7 @@ final class OperationSubmitter {
         try {
             LaneConnection connection = admit(peer);
             if (connection == null) return rejectOrFail(peer, operation, id);
-            long at = connection.locate(GlobalAddress.offset(remote), length);
+            long at = connection.region.locate(GlobalAddress.offset(remote), length);
             connection.transfer(
                     operation,
                     id,
@@ -105,6 +126,7 @@ final class OperationSubmitter {
     boolean multiRequest(
             Operation operation, long id, RemoteRangeList pieces, long origin, int immediate, Signaling signaling) {
         RemoteNodeState peer = peerOf(GlobalAddress.node(origin));
+        checkAllowed(operation, peer.node);
         BiasedLock.Ticket ticket = lock.lock();
         try {
             LaneConnection connection = admit(peer);
@@ -121,6 +143,7 @@ final class OperationSubmitter {
 
     boolean doorbell(long id, int node, int value, Signaling signaling) {
         RemoteNodeState peer = peerOf(node);
+        checkAllowed(Operation.DOORBELL, node);
         BiasedLock.Ticket ticket = lock.lock();
         try {
             LaneConnection connection = admit(peer);
@@ -134,6 +157,7 @@ final class OperationSubmitter {
 
     boolean atomic(Operation operation, long id, long remote, long operand, long expected, Signaling signaling) {
         RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
+        checkAllowed(operation, peer.node);
         if (!hasAtomics)
             throw new RdmaException(
                     RdmaException.Kind.UNSUPPORTED, state.resources.adapter + " has no atomics. Use another device.");
@@ -145,7 +169,7 @@ final class OperationSubmitter {
                     operation,
                     id,
                     signaling == Signaling.SIGNALED,
-                    connection.locate(GlobalAddress.offset(remote), Long.BYTES),
+                    connection.region.locate(GlobalAddress.offset(remote), Long.BYTES),
                     operand,
                     expected);
         } finally {
@@ -188,6 +212,37 @@ final class OperationSubmitter {
             if (forgetIfStopped(connection)) return atomicOrPost(operation, id, remote, operand, expected, signaling);
         }
         return atomic(operation, id, remote, operand, expected, signaling) ? Outcome.PENDING : Outcome.FULL;
+    }
+
+    /** Whether an operation to that node has a chance of ending within its call. */
+    boolean isDirect(int node) {
+        return idleConnection(node) != null;
+    }
+
+    /** Reads or writes within the call, or returns false. It posts nothing. */
+    boolean transferDirectly(Operation operation, MemorySegment local, long offset, long length, long remote) {
+        LaneConnection connection = idleConnection(GlobalAddress.node(remote));
+        if (connection == null) return false;
+        LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
+        if (!connection.transferDirectly(
+                operation, buffer, local.address() + offset, length, GlobalAddress.offset(remote))) return false;
+        countDone(operation, connection, length);
+        return true;
+    }
+
+    /** Like {@link #transferDirectly}. Returns the old value. */
+    OptionalLong atomicDirectly(Operation operation, long remote, long operand, long expected) {
+        LaneConnection connection = idleConnection(GlobalAddress.node(remote));
+        if (connection == null
+                || !connection.atomicDirectly(operation, GlobalAddress.offset(remote), operand, expected))
+            return OptionalLong.empty();
+        countDone(operation, connection, Long.BYTES);
+        return OptionalLong.of(connection.oldValue());
+    }
+
+    /** Whether these bytes can be the local end of the operation. */
+    boolean isRegistered(Operation operation, MemorySegment local, long offset, long length) {
+        return (operation == Operation.READ ? targets : sources).holds(local, offset, length);
     }
 
     long oldValue() {

@@ -14,6 +14,7 @@ import io.verbena.provider.spi.ByteStream;
 import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.RemoteRegion;
 import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +27,8 @@ import org.jspecify.annotations.Nullable;
  * node connects a fresh queue pair to an unconnected one. The higher node connects only to a queue pair that names its
  * own, because otherwise each end could chase the other's previous queue pair for ever. When each end names the other,
  * both probe the path. An end that finds its partner replaced makes a fresh queue pair too. That one rule covers a
- * rebuild from either end or both, a restart, and a failed probe.
+ * rebuild from either end or both, a restart, and a failed probe. On a one-sided lane the server's
+ * {@link AcceptedLane} plays the lower node, whatever the ids.
  */
 final class QueuePairConnector {
     private static final long MIN_POLL_NANOS = 200_000;
@@ -119,13 +121,31 @@ final class QueuePairConnector {
             watcher = new RecordWatcher(
                     resources.membership,
                     peer.node,
-                    LaneRecord.nameOf(state.remoteLane, resources.membership.id()),
+                    state.isOneSided
+                            ? LaneRecord.nameOfAnswer(state.number, resources.membership.id())
+                            : LaneRecord.nameOf(state.remoteLane, resources.membership.id()),
                     record -> state.runInBackground(() -> onRecord(record)));
         advance();
     }
 
     private boolean isSelf() {
         return peer.node == resources.membership.id();
+    }
+
+    private boolean isLower() {
+        return !state.isOneSided && resources.membership.id() < peer.node;
+    }
+
+    private String recordName() {
+        return state.isOneSided
+                ? LaneRecord.nameOfRequest(state.number, peer.node)
+                : LaneRecord.nameOf(state.number, peer.node);
+    }
+
+    /** The server of a one-sided lane never accesses this node's region, and so gets no key. */
+    private RemoteRegion regionForPeer() {
+        if (isSelf()) return resources.region.remote();
+        return state.isOneSided ? RemoteRegion.of(0, 0, 0) : resources.published;
     }
 
     private void announce(RcQueuePair pair) {
@@ -144,13 +164,14 @@ final class QueuePairConnector {
                 token,
                 partner,
                 Objects.requireNonNull(address),
-                resources.region.remote(),
+                regionForPeer(),
                 resources.options.baseOffset(),
                 HandshakeMessage.VERSION,
                 resources.sockets == null ? null : resources.sockets.address,
-                liveness == null ? null : liveness.pair.address());
+                liveness == null ? null : liveness.pair.address(),
+                state.isOneSided ? resources.incarnation : 0);
         if (isSelf()) remoteRecord = localRecord;
-        else resources.membership.publish(LaneRecord.nameOf(state.number, peer.node), localRecord.toFields());
+        else resources.membership.publish(recordName(), localRecord.toFields());
     }
 
     private void onRecord(byte[] bytes) {
@@ -236,7 +257,7 @@ final class QueuePairConnector {
         LaneRecord peerRecord = remoteRecord;
         if (peerRecord == null) return true;
         if (freshPair != null
-                && ((peerRecord.partner() == LaneRecord.NOBODY && resources.membership.id() <= peer.node)
+                && ((peerRecord.partner() == LaneRecord.NOBODY && (isLower() || isSelf()))
                         || peerRecord.partner() == token)) {
             LaneConnection old = peer.connection;
             if ((old != null && !peer.finishDraining()) || mayBeWrittenByOld()) return false;
@@ -270,7 +291,7 @@ final class QueuePairConnector {
         if (!connection.hasPosted()) {
             isProbing = true;
             pollNanos = MIN_POLL_NANOS;
-            connection.startProbe();
+            connection.probe.start();
         }
 
         state.pollCompletions();
@@ -285,7 +306,7 @@ final class QueuePairConnector {
     }
 
     private boolean hasProbeFailed() {
-        return freshPair == null && peer.connection != null && peer.connection.hasProbeFailed();
+        return freshPair == null && peer.connection != null && peer.connection.probe.hasFailed;
     }
 
     private void retryProbe() {
@@ -328,7 +349,7 @@ final class QueuePairConnector {
         // The handle is safe without the lane's lock, and closes the socket if the queue pair has stopped.
         Consumer<ByteStream> attach = InternalAccess.handle(connection.pair)::attach;
         if (isSelf()) attach.accept(new LoopbackStream());
-        else if (resources.membership.id() < peer.node) sockets.expect(token, attach);
+        else if (isLower()) sockets.expect(token, attach);
         else
             sockets.dial(
                     token,
@@ -342,7 +363,7 @@ final class QueuePairConnector {
     private void onDialFailed(LaneConnection connection, RdmaException failure) {
         if (!connection.equals(peer.connection) || connection.isStopped()) return;
         dialFailure = failure;
-        connection.failProbe(failure.getMessage());
+        connection.probe.fail(failure.getMessage());
     }
 
     private void forgetSocket() {
@@ -362,16 +383,20 @@ final class QueuePairConnector {
     String describeDelay() {
         LaneConnection old = peer.connection;
         if (rejection != null) return "have records that do not match. " + rejection.getMessage();
+        if (remoteRecord == null && state.isOneSided)
+            return "are missing, or have not started serving. Start them, or allow longer.";
         if (remoteRecord == null)
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(state.remoteLane);
-        if (freshPair == null && old != null && old.isStopped() && !old.hasProbeFailed())
+        if (freshPair == null && old != null && old.isStopped() && !old.probe.hasFailed)
             return "are cut off. Call rebuild. " + peer.cause;
         if (freshPair != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
         if (dialFailure != null) return "opened the lane, but take no TCP connection. " + dialFailure.getMessage();
         if (isProbing)
             return "opened the lane, but a probe of full size got no answer in one direction or both. Check that they run; `verbena doctor` tests the network. The lane connects by itself once the path works.";
+        if (state.isOneSided)
+            return "have not answered. Check that they and the control plane run, and that no stopped process had this node's id.";
         return "have not answered. Check that they and the control plane run.";
     }
 
@@ -380,7 +405,7 @@ final class QueuePairConnector {
         pollTimer.stop();
         probeRetryTimer.stop();
         if (watcher != null) watcher.close();
-        if (!isSelf()) resources.membership.claim().withdraw(LaneRecord.nameOf(state.number, peer.node));
+        if (!isSelf()) resources.membership.claim().withdraw(recordName());
     }
 
     void closePairs() {

@@ -6,6 +6,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,6 +38,9 @@ final class RemoteNodeState {
     /** The generation of the last connection that worked, or 0. */
     volatile long generation;
 
+    /** The region behind the last connection that worked. */
+    volatile @Nullable RemoteRegionInfo region;
+
     volatile boolean isUp;
 
     /** Whether the user has aborted the last connection that worked, and so expects its operations to fail. */
@@ -65,6 +69,7 @@ final class RemoteNodeState {
 
     void onUp(long newGeneration) {
         generation = newGeneration;
+        region = Objects.requireNonNull(connection).region;
         isUp = true;
         isAborted = false;
         state.pending.addConnection(node, newGeneration);

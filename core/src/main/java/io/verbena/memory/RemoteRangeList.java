@@ -30,6 +30,17 @@ final class RemoteRangeList {
         remotes[count++] = remote;
     }
 
+    RemoteRangeList copy() {
+        var copy = new RemoteRangeList();
+        copy.segments = segments.clone();
+        copy.offsets = offsets.clone();
+        copy.lengths = lengths.clone();
+        copy.remotes = remotes.clone();
+        copy.count = count;
+        copy.bytes = bytes;
+        return copy;
+    }
+
     RemoteRangeList clear() {
         Arrays.fill(segments, 0, count, MemorySegment.NULL);
         count = 0;

@@ -1,13 +1,17 @@
 package io.verbena.memory;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
@@ -57,6 +61,21 @@ final class Cluster implements AutoCloseable {
 
     CompletableFuture<MemoryNode> start(Context context, Deployment view, int id, NodeOptions.Builder options) {
         return MemoryNode.joinAsync(context, view, id, planeFor(context), options.build());
+    }
+
+    CompletableFuture<MemoryNode> startClient(Context context) {
+        return MemoryNode.joinAsClientAsync(
+                context, deployment, planeFor(context), options().build());
+    }
+
+    /** Waits for a condition that no poll of the testbed announces, such as a counter of a node's own thread. */
+    void eventually(BooleanSupplier condition) {
+        for (long deadline = bed.poller.nanoTime() + Testbed.PATIENCE.toNanos(); !condition.getAsBoolean(); ) {
+            assertThat(bed.poller.nanoTime() - deadline)
+                    .as("the condition held in time")
+                    .isNegative();
+            bed.pass(Duration.ofMillis(2));
+        }
     }
 
     <T> T await(CompletableFuture<T> future) {

@@ -66,11 +66,24 @@ class RecordFormatTest {
                 10,
                 1,
                 null,
-                null);
+                null,
+                0);
+
         assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
                 .isEqualTo(LANE + "1800080000000000000001");
         assertThat(LaneRecord.of(membership.decode(1, HexFormat.of().parseHex(LANE))))
                 .isEqualTo(record);
+    }
+
+    @Test
+    void theDigestTellsOfDynamicAndOfReadOnlyClients() {
+        assertThat(Deployment.builder("d")
+                        .dynamicClients(9)
+                        .readOnlyClients(true)
+                        .build()
+                        .digest())
+                .isEqualTo(
+                        "servers=1 clients=0 server-server server-client client-client dynamic-clients=9 read-only-clients");
     }
 
     @Property

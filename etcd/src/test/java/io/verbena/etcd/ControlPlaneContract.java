@@ -17,6 +17,7 @@ import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Secret;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Path;
@@ -27,8 +28,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -210,6 +213,61 @@ abstract class ControlPlaneContract {
                 .contains(new byte[] {1});
         assertFails(newPlane().claim(1, Duration.ofSeconds(3)), RdmaException.Kind.REFUSED, "held");
         assertThat(List.of(reader.lost(), writer.lost())).noneMatch(Future::isDone);
+    }
+
+    @Test
+    void anyFreeIdIsClaimedAndAWatchHearsRecordsComeAndGo() throws Exception {
+        ControlPlane plane = newPlane();
+        ControlPlane.Claim first = closeLater(plane.claimAny(5, 2, TIMEOUT).join());
+        ControlPlane.Claim reader = claim(0);
+        first.publish("to/0/a", new byte[] {1});
+        assertThat(reader.await(first.node(), "to/0/a", NOTHING, TIMEOUT).join())
+                .isPresent();
+        BlockingQueue<String> heard = new LinkedBlockingQueue<>();
+        reader.watch("to/0", (node, name, record) -> heard.add(node + " " + name + " " + record.length));
+        assertThat(heard.take()).isEqualTo(first.node() + " to/0/a 1");
+
+        ControlPlane.Claim second = closeLater(plane.claimAny(5, 2, TIMEOUT).join());
+        assertThat(List.of(first.node(), second.node())).containsExactlyInAnyOrder(5, 6);
+        assertFails(plane.claimAny(5, 2, TIMEOUT), RdmaException.Kind.EXHAUSTED, "All 2 ids");
+        for (String elsewhere : List.of("to/01/a", "to/0/deeper/a", "to/0")) second.publish(elsewhere, new byte[] {1});
+        second.publish("to/0/b", new byte[] {1, 2});
+        assertThat(heard.take()).isEqualTo(second.node() + " to/0/b 2");
+        second.withdraw("to/0/b");
+        assertThat(heard.take()).isEqualTo(second.node() + " to/0/b 0");
+        first.close();
+        assertThat(heard.take()).isEqualTo(first.node() + " to/0/a 0");
+        assertThat(closeLater(plane.claimAny(5, 2, TIMEOUT).join()).node()).isEqualTo(first.node());
+    }
+
+    @Test
+    void dynamicClientsComeAndGoAcrossARestartOfTheServer() throws Exception {
+        Context context = closeLater(Context.open(
+                ContextOptions.builder(Map.of()).secret(Secret.of("open")).build()));
+        Deployment deployment = Deployment.builder("contract").dynamicClients().build();
+        ControlPlane plane = newPlane();
+        MemoryNode owner = closeLater(MemoryNode.join(context, deployment, 0, plane));
+        MemoryNode early = closeLater(MemoryNode.joinAsClient(context, deployment, plane));
+        long word = GlobalAddress.of(0, 0);
+        assertThat(early.remoteMemory().fetchAndAdd(word, 1, TIMEOUT)).isZero();
+
+        server.kill();
+        assertThat(early.remoteMemory().fetchAndAdd(word, 1, TIMEOUT)).isOne();
+        server = startServer();
+        NodeOptions patient =
+                NodeOptions.builder().regionBytes(4096).joinTimeout(TIMEOUT).build();
+        MemoryNode late = closeLater(MemoryNode.joinAsClient(context, deployment, plane, patient));
+        assertThat(late.remoteMemory().fetchAndAdd(word, 1, TIMEOUT)).isEqualTo(2);
+
+        late.close();
+        early.close();
+        while (owner.counters().get("lanes.answered") > 0) Thread.sleep(10);
+        ControlPlane.Claim reader = claim(1025);
+        for (MemoryNode gone : List.of(early, late)) {
+            while (reader.await(0, "answer/-1/" + gone.id(), NOTHING, BRIEFLY)
+                    .join()
+                    .isPresent()) Thread.sleep(10);
+        }
     }
 
     @Test

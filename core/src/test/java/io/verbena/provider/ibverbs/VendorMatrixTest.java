@@ -42,7 +42,7 @@ class VendorMatrixTest {
         // These classes use atomics, which Intel's and Azure's devices lack. VendorTransportChecks has their remote
         // memory.
         String except = vendor == VendorShim.INTEL || vendor == VendorShim.MANA
-                ? "(?!memory\\.(Operations|Outcome|Recovery))"
+                ? "(?!memory\\.(Operations|Outcome|Recovery|RemoteMemory))"
                 : "";
         String classes = except + "\\w+\\.\\w+ContractTest";
         run(vendor, Suite.matching("contracts", classes, "verbena.providers=RXE", vendor.property()), List.of());

@@ -36,29 +36,28 @@ public final class Demo {
     }
 
     private void run(List<Path> tables) throws IOException, InterruptedException {
-        start(ParameterServer.class, 0, tables.get(0).toString());
-        Process victim = start(ParameterServer.class, 1, tables.get(1).toString());
-        List<Process> trainers = List.of(start(Trainer.class, 2), start(Trainer.class, 3));
+        start(ParameterServer.class, "0", tables.get(0).toString());
+        Process victim = start(ParameterServer.class, "1", tables.get(1).toString());
+        List<Process> trainers = List.of(start(Trainer.class), start(Trainer.class));
         relayUntil(trainers, "training");
 
         victim.destroyForcibly().waitFor();
         System.out.println("killed server 1");
-        start(ParameterServer.class, 1, tables.get(1).toString());
+        start(ParameterServer.class, "1", tables.get(1).toString());
         relayUntil(trainers, "rejoined server 1");
 
         for (Process trainer : trainers) trainer.getOutputStream().close();
         relayUntil(trainers, "every row is right");
     }
 
-    private Process start(Class<?> main, int id, String... more) throws IOException {
+    private Process start(Class<?> main, String... more) throws IOException {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
                 "-cp",
                 System.getProperty("java.class.path"),
                 main.getName(),
-                "" + port,
-                "" + id));
+                "" + port));
         command.addAll(List.of(more));
         processes.add(new ProcessBuilder(command)
                 .redirectError(ProcessBuilder.Redirect.INHERIT)

@@ -3,9 +3,6 @@ package io.verbena.examples.parameters;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
-import io.verbena.memory.MemoryNode;
-import io.verbena.memory.NodeOptions;
-import io.verbena.memory.Role;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -26,20 +23,20 @@ final class RegionLayout {
 
     static final int BATCH_BYTES = BATCH * ENTRY_BYTES;
 
-    // The table comes first. Each trainer has a mailbox for its gradients, and a word with its last step.
+    // The table comes first. Each trainer has a mailbox for its gradients, and words for its last pushed and applied
+    // steps.
     static final long MAILBOXES = (long) ROWS * ROW_BYTES;
     static final long STEPS = MAILBOXES + TRAINERS * BATCH_BYTES;
-    static final long JOURNAL = STEPS + TRAINERS * Long.BYTES;
+    static final long JOURNAL = STEPS + TRAINERS * 2 * Long.BYTES;
     static final long JOURNAL_MARK = JOURNAL + BATCH_BYTES;
     static final long BYTES = JOURNAL_MARK + Long.BYTES;
 
     static final Duration TIMEOUT = Duration.ofSeconds(30);
+    static final long POLL_NANOS = 50_000;
 
-    private static final Deployment DEPLOYMENT = Deployment.builder("embeddings")
+    static final Deployment DEPLOYMENT = Deployment.builder("embeddings")
             .servers(SERVERS)
-            .clients(TRAINERS)
-            .connect(Role.SERVER, Role.SERVER, false)
-            .connect(Role.CLIENT, Role.CLIENT, false)
+            .dynamicClients(TRAINERS)
             .configuration(ROWS + " rows of " + WIDTH)
             .build();
 
@@ -49,20 +46,17 @@ final class RegionLayout {
         return MAILBOXES + (long) (trainer - SERVERS) * BATCH_BYTES;
     }
 
-    static long stepOf(int trainer) {
-        return STEPS + (long) (trainer - SERVERS) * Long.BYTES;
+    static long pushedStepOf(int trainer) {
+        return STEPS + (long) (trainer - SERVERS) * 2 * Long.BYTES;
     }
 
-    /** A process's first two arguments are the coordinator's port and its own id. */
-    static MemoryNode join(Context context, String[] arguments, NodeOptions.Builder options)
-            throws InterruptedException {
-        ControlPlane plane = Coordinator.at(context, "localhost", Integer.parseInt(arguments[0]));
-        return MemoryNode.join(
-                context,
-                DEPLOYMENT,
-                Integer.parseInt(arguments[1]),
-                plane,
-                options.joinTimeout(TIMEOUT).build());
+    static long appliedStepOf(int trainer) {
+        return pushedStepOf(trainer) + Long.BYTES;
+    }
+
+    /** A process's first argument is the coordinator's port. */
+    static ControlPlane plane(Context context, String[] arguments) {
+        return Coordinator.at(context, "localhost", Integer.parseInt(arguments[0]));
     }
 
     /** Returns a thread that ends when standard input does, which is how the demo stops this process. */
