@@ -27,6 +27,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         messaging(),
                         new RequestComparisons(measurements).all(),
                         remoteMemory(),
+                        new RemoteMemoryComparisons(measurements).all(),
                         multirail(),
                         new StreamComparisons(measurements).all(),
                         new AgentComparisons(measurements).all(),
