@@ -3,8 +3,6 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.internal.metrics.CounterSchema;
-import io.verbena.internal.metrics.CounterTotals;
-import io.verbena.internal.runtime.ContextState;
 import java.lang.System.Logger.Level;
 import java.util.HashMap;
 import java.util.List;
@@ -26,9 +24,9 @@ final class LaneAcceptor {
     static final int MAX_LANES = 8192;
 
     static final CounterSchema<LaneAcceptor> COUNTERS = CounterSchema.<LaneAcceptor>empty()
-            .level("clients.connected", it -> it.clients)
-            .level("lanes.answered", it -> it.lanes)
-            .count("lanes.refused", it -> it.refusals);
+            .level("clients.connected", "Clients whose one-sided lanes a server answers now", it -> it.clients)
+            .level("lanes.answered", "One-sided lanes that a server answers now", it -> it.lanes)
+            .count("lanes.refused", "One-sided lanes that a server could not answer", it -> it.refusals);
 
     /** Names a lane by the node that has opened it, and its number there. */
     record LaneKey(int node, int number) {}
@@ -48,12 +46,11 @@ final class LaneAcceptor {
 
     LaneAcceptor(NodeResources resources) {
         this.resources = resources;
-
         this.queues = new AcceptedLaneQueues(resources);
     }
 
-    static CounterTotals<LaneAcceptor> totalsOf(ContextState contextState) {
-        return contextState.counterRegistry.totalsOf("memory", COUNTERS);
+    long lanes() {
+        return lanes;
     }
 
     static RdmaException cannotWatch() {
@@ -66,7 +63,7 @@ final class LaneAcceptor {
     void start() {
         ControlPlane.Claim claim = resources.membership.claim();
         if (!claim.canWatch() || isStarted.getAndSet(true)) return;
-        totalsOf(resources.contextState).add(this);
+
         claim.watch(LaneRecord.requestsTo(resources.membership.id()), this::onRecord);
     }
 
@@ -162,6 +159,6 @@ final class LaneAcceptor {
         lanesByNode.values().forEach(ofNode -> ofNode.values().forEach(AcceptedLane::close));
         lanesByNode.clear();
         clients = lanes = 0;
-        if (isStarted.getAndSet(true)) totalsOf(resources.contextState).remove(this);
+        isStarted.set(true);
     }
 }

@@ -3,7 +3,6 @@ package io.verbena.memory;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
-import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
@@ -12,8 +11,6 @@ import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
 import java.util.Collection;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -22,7 +19,6 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +32,7 @@ public final class MemoryNode implements AutoCloseable {
     private final MemorySegment region;
     private final RegionAllocator allocator;
     private final Map<Integer, Lane> lanes = new TreeMap<>();
-    private final CounterTotals<Lane> ownTraffic = new CounterTotals<>(Lane.COUNTERS);
+    private final NodeCounters counters;
     private final ReentrantLock closing = new ReentrantLock();
     private final ContextState.CloseHook closeHook;
     final LaneAcceptor acceptor;
@@ -49,7 +45,9 @@ public final class MemoryNode implements AutoCloseable {
         this.region = resources.region.segment();
         this.allocator = new RegionAllocator(id(), resources.options);
         this.acceptor = new LaneAcceptor(resources);
+        this.counters = new NodeCounters(acceptor);
         this.closeHook = resources.contextState.adopt(this::close);
+        counters.open();
         resources.background().onFailure(this::onBroken);
         FlightRecorderEvents.connected(
                 "memory", resources.membership.deployment().id(), path.device(), path.passedOver());
@@ -294,8 +292,7 @@ public final class MemoryNode implements AutoCloseable {
         var lane =
                 new Lane(new LaneState(resources, number, options, nodesOf(options), pairsInUse), () -> forget(number));
         lanes.put(number, lane);
-        ownTraffic.add(lane);
-        contextTraffic().add(lane);
+        counters.add(lane);
         return lane;
     }
 
@@ -317,8 +314,7 @@ public final class MemoryNode implements AutoCloseable {
     private synchronized void forget(int number) {
         Lane lane = lanes.remove(number);
         if (lane == null) return;
-        ownTraffic.remove(lane);
-        contextTraffic().remove(lane);
+        counters.remove(lane);
     }
 
     /**
@@ -326,17 +322,7 @@ public final class MemoryNode implements AutoCloseable {
      * there are the levels {@code clients.connected} and {@code lanes.answered}, and the count {@code lanes.refused}.
      */
     public Counters counters() {
-        Map<String, LongSupplier> readers = new HashMap<>();
-        Set<String> levels = new HashSet<>();
-        for (Counters part : List.of(ownTraffic.counters(), LaneAcceptor.COUNTERS.of(acceptor))) {
-            part.names().forEach(name -> readers.put(name, () -> part.get(name)));
-            part.names().stream().filter(part::isLevel).forEach(levels::add);
-        }
-        return Counters.of(readers, levels);
-    }
-
-    private CounterTotals<Lane> contextTraffic() {
-        return resources.contextState.counterRegistry.totalsOf("memory", Lane.COUNTERS);
+        return counters.view();
     }
 
     synchronized List<Lane> lanes() {
@@ -425,6 +411,7 @@ public final class MemoryNode implements AutoCloseable {
             resources.membership.claim().close();
         } finally {
             acceptor.close();
+            counters.close();
             resources.close();
         }
     }

@@ -62,7 +62,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         contextState.checkOpen();
         // The first call runs the user's watchers of counters, which the node's own thread must not do.
         if (id != ANY_ID && deployment.roleOf(id) == Role.SERVER) {
-            var _ = LaneAcceptor.totalsOf(contextState);
+            NodeCounters.announce(contextState);
         }
         this.claiming = id == ANY_ID
                 ? plane.claimAny(deployment.servers(), deployment.maxClients(), timeout)

@@ -1,9 +1,8 @@
 package io.verbena.examples;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.messaging.ReceivedMessage;
@@ -63,7 +62,8 @@ public final class RingAllReduce {
                         .complete(MemorySegment.ofArray(chunks[Math.floorMod(rank - step, ranks)])
                                 .toArray(JAVA_BYTE));
                 long[] chunk = chunks[Math.floorMod(rank - step - 1, ranks)];
-                try (ReceivedMessage reply = client.request(Integer.toString(step).getBytes(UTF_8), TIMEOUT)) {
+                try (ReceivedMessage reply =
+                        client.request(Integer.toString(step).getBytes(UTF_8), TIMEOUT)) {
                     long[] theirs = reply.segment().toArray(JAVA_LONG);
                     boolean isAdding = step < ranks - 1;
                     Arrays.setAll(chunk, i -> isAdding ? chunk[i] + theirs[i] : theirs[i]);

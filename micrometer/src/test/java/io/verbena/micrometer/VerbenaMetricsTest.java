@@ -188,10 +188,12 @@ class VerbenaMetricsTest {
                         Coordinator.at(context, "127.0.0.1", port));
                 Lane lane = node.openLane(0)) {
             lane.awaitConnected(PATIENCE);
+            assertThat(level("memory.connections.udp")).isOne();
             assertThat(lane.tryWrite(1, node.region(), 0, 64, GlobalAddress.of(0, 4096)))
                     .isTrue();
         }
         assertThat(count("memory.bytes.accepted")).isEqualTo(64);
+        assertThat(level("memory.connections.udp")).isZero();
     }
 
     @Test
