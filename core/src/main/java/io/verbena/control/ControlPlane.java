@@ -116,8 +116,7 @@ public interface ControlPlane {
         /**
          * Tells the listener, until this claim ends, of every node's records that are named {@code folder/NAME}, with no
          * further slash: first of those that exist, and then of each change. A record goes when it is withdrawn, or
-         * when its node's claim ends. An outage of the control plane does not count as that unless the record is still
-         * missing {@link #CLAIM_LIFETIME} after the outage. A claim watches each folder at most once.
+         * when its node's claim ends. An outage after which the control plane still has the record does not count as that. A claim watches each folder at most once.
          *
          * @param folder a name that begins with {@link #WATCHABLE_PREFIX}
          */

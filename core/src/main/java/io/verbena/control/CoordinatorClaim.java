@@ -141,7 +141,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         isHeld = false;
         watchedRecords.clear();
         watchedFolders.onDisconnected();
-        // The coordinator may be restarting, and then the ids of living nodes look free until those have come back.
+        // After a long outage the living nodes' connections may take longer to come back than the coordinator waits.
         hasSeenConflict |= range != null && !hasBeenGranted;
         conflictDeadline.stop();
         problemKind = RdmaException.Kind.TIMED_OUT;
@@ -226,8 +226,10 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private void onHeldBy(String holder) {
         problemKind = RdmaException.Kind.REFUSED;
-        problem = "The id %d is held by a living node at %s. Give each node an id of its own, or stop that one."
-                .formatted(node, holder);
+        String remedy = range == null
+                ? "Give each node an id of its own, or stop that one."
+                : "Close this node, and join again.";
+        problem = "The id %d is held by a living node at %s. %s".formatted(node, holder, remedy);
         if (hasBeenGranted) {
             end(new RdmaException(problemKind, problem), true);
             return;

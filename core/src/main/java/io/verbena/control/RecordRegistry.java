@@ -9,6 +9,7 @@ import static io.verbena.control.CoordinatorMessage.RECORD;
 import static io.verbena.control.CoordinatorMessage.UNWATCH;
 import static io.verbena.control.CoordinatorMessage.WATCH;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
@@ -18,6 +19,7 @@ import io.verbena.internal.connection.ConnectionOwner;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.ByteSizes;
 import java.security.MessageDigest;
@@ -28,6 +30,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.SequencedMap;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -40,17 +43,28 @@ final class RecordRegistry implements ConnectionOwner {
     /** The approximate heap overhead of one record or watch. */
     private static final int ENTRY_BYTES = 512;
 
+    /** A node that has lost its connection dials again five times a second, and must find its id still free. */
+    private static final long RETURN_NANOS = MILLISECONDS.toNanos(600);
+
     private static final byte[] EMPTY = {};
 
     private final HandshakeContext handshakes;
     private final Set<NodeSession> sessions = new LinkedHashSet<>();
     private final Map<Long, NodeSession> holders = new HashMap<>();
     private final Map<RecordKey, Set<NodeSession>> watchers = new HashMap<>();
+
+    /** The ids whose holders may be about to come back, oldest first, each with when it became free. */
+    private final SequencedMap<Long, Long> freedAt = new LinkedHashMap<>();
+
+    /** Until {@link #RETURN_NANOS} after this time, any id may belong to a node of the coordinator's previous run. */
+    private long startedAt;
+
     private long bytes;
     private long dropped;
 
     RecordRegistry(HandshakeContext handshakes) {
         this.handshakes = handshakes;
+        this.startedAt = handshakes.loop.now();
     }
 
     @Override
@@ -86,7 +100,13 @@ final class RecordRegistry implements ConnectionOwner {
         sessions.clear();
         holders.clear();
         watchers.clear();
+        freedAt.clear();
+        startedAt = handshakes.loop.now();
         bytes = 0;
+    }
+
+    private void forgetOldVacancies(long now) {
+        while (!freedAt.isEmpty() && now - freedAt.firstEntry().getValue() >= RETURN_NANOS) freedAt.pollFirstEntry();
     }
 
     private static long costOf(byte[] record) {
@@ -110,6 +130,7 @@ final class RecordRegistry implements ConnectionOwner {
         private byte[] token = EMPTY;
 
         private long ownBytes;
+        private EventLoop.@Nullable Timer claimRetry;
 
         NodeSession(Sockets.Channel channel) {
             connection = new CoordinatorMessageLink(handshakes.loop, channel, this);
@@ -139,11 +160,24 @@ final class RecordRegistry implements ConnectionOwner {
         }
 
         private void claimAny(long start, CoordinatorMessage.IdRange range, byte[] proof) {
-            if (node != null) return;
-            for (long step = 0; step < range.count(); step++) {
+            if (node != null || !sessions.contains(this)) return;
+            long now = handshakes.loop.now();
+            forgetOldVacancies(now);
+            boolean isStarting = now - startedAt < RETURN_NANOS;
+            boolean mayGetOneSoon = isStarting;
+            for (long step = 0; step < range.count() && !isStarting; step++) {
                 long id = range.first() + Math.floorMod(start - range.first() + step, range.count());
                 if (holders.containsKey(id)) continue;
-                claim(id, proof);
+                if (!freedAt.containsKey(id)) {
+                    claim(id, proof);
+                    return;
+                }
+                mayGetOneSoon = true;
+            }
+            if (mayGetOneSoon) {
+                if (claimRetry != null) claimRetry.stop();
+                claimRetry = handshakes.loop.newTimer(() -> claimAny(start, range, proof));
+                claimRetry.start(RETURN_NANOS / 10);
                 return;
             }
             connection.send(
@@ -229,7 +263,11 @@ final class RecordRegistry implements ConnectionOwner {
         private void leave() {
             if (!sessions.remove(this)) return;
             connection.close();
-            if (node != null) holders.remove(node);
+            if (node != null) {
+                holders.remove(node);
+                forgetOldVacancies(handshakes.loop.now());
+                freedAt.putLast(node, handshakes.loop.now());
+            }
             List.copyOf(watched).forEach(this::unwatch);
             bytes -= ownBytes;
             records.keySet().forEach(key -> notifyWatchers(key, EMPTY));

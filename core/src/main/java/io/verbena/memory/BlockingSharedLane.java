@@ -8,6 +8,7 @@ import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.Promise;
 import java.lang.foreign.MemorySegment;
 import java.util.OptionalLong;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Shares a lane among threads through the blocking layer: a blocked caller polls for itself, and a thread stands in. */
@@ -16,8 +17,11 @@ final class BlockingSharedLane implements SharedLane, PollGuard.Transport {
     private final CallScheduler calls;
     private final BlockingLifecycle lifecycle;
     private final BlockingDriver driver;
+    private final Consumer<Throwable> onBroken;
 
-    BlockingSharedLane(Lane lane, ServerRestarts restarts) {
+    /** @param onBroken hears of an {@link Error} after which this lane takes no more calls */
+    BlockingSharedLane(Lane lane, ServerRestarts restarts, Consumer<Throwable> onBroken) {
+        this.onBroken = onBroken;
         NodeResources resources = lane.state.resources;
         var guard = new PollGuard(resources.contextState, this);
         this.loop = guard.loop;
@@ -67,6 +71,7 @@ final class BlockingSharedLane implements SharedLane, PollGuard.Transport {
 
     @Override
     public void release(@Nullable RdmaException cause) {
+        if (cause != null) onBroken.accept(cause);
         calls.close(cause != null);
     }
 

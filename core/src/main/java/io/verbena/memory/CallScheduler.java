@@ -329,7 +329,10 @@ final class CallScheduler implements LaneHandler {
     /** The region may already be that of a later connection. The lane then sends nothing before it has told of a break. */
     @Override
     public void onConnected(int node, long generation) {
-        RemoteRegionInfo region = Objects.requireNonNull(submitter.peerOf(node).region);
+        RemoteNodeState peer = submitter.peerOf(node);
+        // Another lane may have met the server's successor by now, and this old connection must not count as a restart.
+        if (!peer.isUp) return;
+        RemoteRegionInfo region = Objects.requireNonNull(peer.region);
         servers[node].region = region;
         servers[node].restarts = restarts.onConnected(node, region.incarnation());
     }

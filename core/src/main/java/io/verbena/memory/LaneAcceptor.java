@@ -5,9 +5,11 @@ import io.verbena.control.ControlPlane;
 import io.verbena.internal.metrics.CounterSchema;
 import java.lang.System.Logger.Level;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.SequencedMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -33,11 +35,18 @@ final class LaneAcceptor {
 
     final NodeResources resources;
     final AcceptedLaneQueues queues;
+
+    /** Tests lower this. */
+    int maxLanes = MAX_LANES;
+
     /** Each node's lanes by their numbers. A node without lanes has no entry. */
     private final Map<Integer, Map<Integer, AcceptedLane>> lanesByNode = new HashMap<>();
 
     /** The newest record of each lane that the loop has yet to read, so that a slow loop piles up no old ones. */
     private final Map<LaneKey, byte[]> unread = new ConcurrentHashMap<>();
+
+    /** The records of the lanes that found no room, oldest first. The control plane's own limits bound them. */
+    private final SequencedMap<LaneKey, byte[]> awaitingRoom = new LinkedHashMap<>();
 
     private final AtomicBoolean isStarted = new AtomicBoolean();
     private long clients;
@@ -82,6 +91,7 @@ final class LaneAcceptor {
 
     private void onRequest(LaneKey key, byte[] record) {
         if (resources.failure != null) return;
+        awaitingRoom.remove(key);
         LaneRecord request = record.length == 0 ? null : decode(key, record);
         boolean wasConnected = wantsAnyLane(key.node);
         if (request != null) {
@@ -93,6 +103,7 @@ final class LaneAcceptor {
         AcceptedLane lane = lanesOf(key.node).get(key.number);
         if (lane == null && request != null) lane = admit(key);
         if (lane != null) lane.onRequest(request);
+        else if (request != null && lanes >= maxLanes) awaitingRoom.put(key, record);
         if (resources.membership.deployment().roleOf(key.node) == Role.CLIENT && wasConnected != wantsAnyLane(key.node))
             clients += wasConnected ? -1 : 1;
     }
@@ -121,7 +132,7 @@ final class LaneAcceptor {
     }
 
     private @Nullable AcceptedLane admit(LaneKey key) {
-        if (lanes >= MAX_LANES
+        if (lanes >= maxLanes
                 || lanesOf(key.node).values().stream()
                                 .filter(AcceptedLane::isWanted)
                                 .count()
@@ -129,7 +140,7 @@ final class LaneAcceptor {
             onRefused(
                     key,
                     "A server answers %d lanes of a node, and %d in all. Open fewer."
-                            .formatted(MAX_LANES_PER_NODE, MAX_LANES));
+                            .formatted(MAX_LANES_PER_NODE, maxLanes));
             return null;
         }
         var lane = new AcceptedLane(this, key);
@@ -152,12 +163,21 @@ final class LaneAcceptor {
         lanesOf(key.node).remove(key.number);
         if (lanesOf(key.node).isEmpty()) lanesByNode.remove(key.node);
         lanes--;
+        if (!awaitingRoom.isEmpty()) resources.background().execute(this::admitWaiting);
+    }
+
+    private void admitWaiting() {
+        while (!awaitingRoom.isEmpty() && lanes < maxLanes) {
+            Map.Entry<LaneKey, byte[]> oldest = awaitingRoom.pollFirstEntry();
+            onRequest(oldest.getKey(), oldest.getValue());
+        }
     }
 
     /** Closes every lane at once. Call this when the node has failed, or after its background loop has stopped. */
     void close() {
         lanesByNode.values().forEach(ofNode -> ofNode.values().forEach(AcceptedLane::close));
         lanesByNode.clear();
+        awaitingRoom.clear();
         clients = lanes = 0;
         isStarted.set(true);
     }

@@ -249,7 +249,7 @@ final class LaneState implements CompletionHandler {
     /** Whether that node could still write to the region through this closed lane. */
     boolean mayBeWrittenBy(int node) {
         RemoteNodeState peer = byNode[node];
-        return peer != null && peer.connection != null && !peer.connection.isSettled();
+        return !isOneSided && peer != null && peer.connection != null && !peer.connection.isSettled();
     }
 
     void freeQueues() {

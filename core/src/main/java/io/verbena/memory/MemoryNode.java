@@ -241,7 +241,11 @@ public final class MemoryNode implements AutoCloseable {
         LaneOptions options =
                 LaneOptions.builder().oneSided(true).receiveDepth(1).build();
         // Its lanes have negative numbers, which leaves all others to the user.
-        handle = new RemoteMemory(resources, nodesOf(options), index -> open(-1 - index, options));
+        handle = new RemoteMemory(
+                resources,
+                nodesOf(options),
+                index -> open(-1 - index, options),
+                cause -> resources.background().execute(() -> onBroken(cause)));
         remoteMemory = handle;
         return handle;
     }

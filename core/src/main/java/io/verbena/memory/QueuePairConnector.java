@@ -313,7 +313,9 @@ final class QueuePairConnector {
         if (hasProbeFailed()) rebuild();
     }
 
+    /** The server of a one-sided lane has no key, so a server that is stopped holds up none of its successor's clients. */
     private boolean mayBeWrittenByOld() {
+        if (state.isOneSided) return false;
         LaneConnection old = peer.connection;
         return old != null ? !old.isSettled() : resources.closedLanes.mayBeWritten(state.number, peer.node);
     }
@@ -384,7 +386,7 @@ final class QueuePairConnector {
         LaneConnection old = peer.connection;
         if (rejection != null) return "have records that do not match. " + rejection.getMessage();
         if (remoteRecord == null && state.isOneSided)
-            return "are missing, or have not started serving. Start them, or allow longer.";
+            return "are missing, have not started serving, or answer their limit of lanes. Start them, or allow longer.";
         if (remoteRecord == null)
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(state.remoteLane);

@@ -8,8 +8,10 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.function.LongFunction;
 
@@ -27,7 +29,7 @@ import java.util.function.LongFunction;
  *
  * <p>Once a server has restarted, calls to it throw {@link NodeRestartedException} until {@link #acceptRestart}.
  *
- * <p>The future of a read or a write gives the number of bytes. An address outside the server's region fails the call with
+ * <p>The future of a read or a write gives the number of bytes. A byte outside the server's region fails the call with
  * {@link IndexOutOfBoundsException}.
  */
 public final class RemoteMemory {
@@ -39,7 +41,8 @@ public final class RemoteMemory {
     private volatile boolean isClosed;
 
     /** @param openLane opens the lane with that index. If this constructor throws, it has closed them all */
-    RemoteMemory(NodeResources resources, List<Integer> servers, IntFunction<Lane> openLane) {
+    RemoteMemory(
+            NodeResources resources, List<Integer> servers, IntFunction<Lane> openLane, Consumer<Throwable> onBroken) {
         this.restarts = new ServerRestarts(resources.membership.deployment().servers());
         this.servers = servers;
         this.isReached = new boolean[resources.membership.deployment().servers()];
@@ -52,8 +55,9 @@ public final class RemoteMemory {
             for (int i = 0; i < lanes.length; i++) {
                 Lane lane = openLane.apply(i);
                 undo.push(lane::abort);
-                lanes[i] =
-                        hasThreads ? new BlockingSharedLane(lane, restarts) : new SimulatedSharedLane(lane, restarts);
+                lanes[i] = hasThreads
+                        ? new BlockingSharedLane(lane, restarts, onBroken)
+                        : new SimulatedSharedLane(lane, restarts);
                 undo.push(lanes[i]::close);
             }
         } catch (RuntimeException failure) {
@@ -81,7 +85,7 @@ public final class RemoteMemory {
     /** Fills the whole target. */
     public void read(long source, MemorySegment target, Duration timeout) throws InterruptedException {
         checkWritable(target);
-        if (interruptibleLaneTo(source).transferDirectly(Operation.READ, source, target)) return;
+        if (interruptibleLaneTo(source, timeout).transferDirectly(Operation.READ, source, target)) return;
         MemorySegment shared = Threads.isConfined(target) ? onHeap(target.byteSize()) : target;
         await(RemoteCall.transfer(Operation.READ, source, shared, timeout, Long::valueOf));
         if (Threads.isConfined(target)) target.copyFrom(shared);
@@ -95,7 +99,7 @@ public final class RemoteMemory {
 
     /** Does all reads of the batch as one call. */
     public void read(ReadBatch batch, Duration timeout) throws InterruptedException {
-        var _ = interruptibleLaneTo(GlobalAddress.of(batch.node(), 0));
+        var _ = interruptibleLaneTo(GlobalAddress.of(batch.node(), 0), timeout);
         RemoteRangeList wanted = batch.pieces;
         RemoteRangeList shared = wanted.copy();
         for (int i = 0; i < wanted.count; i++) {
@@ -129,7 +133,7 @@ public final class RemoteMemory {
 
     /** Writes the whole source, and returns once the bytes are in the server's region. */
     public void write(long target, MemorySegment source, Duration timeout) throws InterruptedException {
-        if (interruptibleLaneTo(target).transferDirectly(Operation.WRITE, target, source)) return;
+        if (interruptibleLaneTo(target, timeout).transferDirectly(Operation.WRITE, target, source)) return;
         await(RemoteCall.transfer(Operation.WRITE, target, readableByAll(source), timeout, Long::valueOf));
     }
 
@@ -139,6 +143,8 @@ public final class RemoteMemory {
 
     private <T> CompletableFuture<T> transferAsync(
             Operation operation, long address, MemorySegment local, Duration timeout, LongFunction<T> result) {
+        if (!local.scope().isAlive()) throw new IllegalStateException("The segment has been freed.");
+        Objects.requireNonNull(timeout);
         if (laneTo(address).transferDirectly(operation, address, local))
             return CompletableFuture.completedFuture(result.apply(local.byteSize()));
         return begin(RemoteCall.transfer(operation, address, local, timeout, result))
@@ -165,7 +171,7 @@ public final class RemoteMemory {
 
     private long atomic(Operation operation, long address, long operand, long expected, Duration timeout)
             throws InterruptedException {
-        OptionalLong old = interruptibleLaneTo(address).atomicDirectly(operation, address, operand, expected);
+        OptionalLong old = interruptibleLaneTo(address, timeout).atomicDirectly(operation, address, operand, expected);
         return old.isPresent()
                 ? old.getAsLong()
                 : await(RemoteCall.atomic(operation, address, operand, expected, timeout));
@@ -173,6 +179,7 @@ public final class RemoteMemory {
 
     private CompletableFuture<Long> atomicAsync(
             Operation operation, long address, long operand, long expected, Duration timeout) {
+        Objects.requireNonNull(timeout);
         OptionalLong old = laneTo(address).atomicDirectly(operation, address, operand, expected);
         if (old.isPresent()) return CompletableFuture.completedFuture(old.getAsLong());
         return begin(RemoteCall.atomic(operation, address, operand, expected, timeout))
@@ -209,12 +216,13 @@ public final class RemoteMemory {
     }
 
     /** A call that ends at once never waits, and a loop of such calls must still hear an interrupt. */
-    private SharedLane interruptibleLaneTo(long address) throws InterruptedException {
+    private SharedLane interruptibleLaneTo(long address, Duration timeout) throws InterruptedException {
+        Objects.requireNonNull(timeout);
         if (Thread.interrupted()) throw new InterruptedException();
         return laneTo(address);
     }
 
-    private <T> Promise<T> begin(RemoteCall<T> call) {
+    <T> Promise<T> begin(RemoteCall<T> call) {
         if (isClosed) throw new IllegalStateException("This node is closed.");
         call.restarts = restarts.accepted(call.server());
         return laneTo(call.address).begin(call);

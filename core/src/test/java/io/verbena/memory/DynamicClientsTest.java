@@ -191,6 +191,34 @@ class DynamicClientsTest {
     }
 
     @Test
+    void aNewcomerDoesNotGetTheIdOfALivingClientWhenTheCoordinatorHasRestarted() throws InterruptedException {
+        cluster = new Cluster(bed, Cluster.deployment(1, 0).dynamicClients(1).build());
+        cluster.await(cluster.start(0));
+        MemoryNode living = joinClient();
+        cluster.coordinator.close();
+        bed.pass(Duration.ofMillis(10));
+        cluster.restartCoordinator();
+
+        assertThatThrownBy(this::joinClient).hasMessageContaining("held by living nodes");
+        assertThat(living.remoteMemory().fetchAndAdd(WORD, 1, TIMEOUT)).isZero();
+    }
+
+    @Test
+    void aLaneThatFoundNoRoomIsAnsweredWhenAnotherHasGone() throws InterruptedException {
+        cluster = new Cluster(bed, Cluster.deployment(1, 0).dynamicClients().build());
+        MemoryNode server = cluster.await(cluster.start(0));
+        server.acceptor.maxLanes = 1;
+        MemoryNode first = joinClient();
+        first.remoteMemory().fetchAndAdd(WORD, 1, TIMEOUT);
+        RemoteMemory second = joinClient().remoteMemory();
+        assertThatThrownBy(() -> second.fetchAndAdd(WORD, 1, Duration.ofSeconds(1)))
+                .hasMessageContaining("limit of lanes");
+        first.close();
+
+        assertThat(second.fetchAndAdd(WORD, 1, TIMEOUT)).isOne();
+    }
+
+    @Test
     void whenAnswersAreLostAReadIsSentAgainAndAWriteOrAnAtomicIsNot() throws InterruptedException {
         cluster = new Cluster(bed, Cluster.deployment(1, 0).dynamicClients().build());
         MemoryNode server = cluster.await(cluster.start(0));

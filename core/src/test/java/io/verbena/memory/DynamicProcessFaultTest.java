@@ -128,6 +128,23 @@ class DynamicProcessFaultTest {
                 .containsExactly("r--s");
     }
 
+    /** The claim of the stopped server lapses, which takes seconds. */
+    @Tag("long")
+    @Test
+    void onShmAStoppedServerDoesNotKeepItsClientsFromItsSuccessor() throws Exception {
+        startCoordinator(Testbed.Kind.SHM, false);
+        ChildProcess stopped = start("server");
+        MemoryNode client = joinClient();
+        RemoteMemory memory = client.remoteMemory();
+        assertThat(memory.read(GlobalAddress.of(0, 0), 1, Testbed.PATIENCE)).containsExactly(DynamicNodeProcess.FILL);
+        stopped.pause();
+        cluster.await(cluster.start(0));
+
+        cluster.eventually(() -> memory.restarts(0) == 1);
+        memory.acceptRestart(0);
+        assertThat(memory.read(GlobalAddress.of(0, 0), 1, Testbed.PATIENCE)).containsExactly(0);
+    }
+
     /** The claim of the stopped client lapses, which takes seconds. */
     @Tag("long")
     @Test

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -16,6 +17,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -25,6 +27,25 @@ class RemoteMemoryThreadsTest {
     private static final int VIRTUAL_THREADS = 2000;
     private static final int PLATFORM_THREADS = 4;
     private static final int FUTURES = 1000;
+
+    @Test
+    void anErrorInTheHandleFailsItsNode() throws Exception {
+        try (var cluster = new Cluster(
+                new Testbed(Testbed.Kind.TCP),
+                Cluster.deployment(1, 0).dynamicClients().build())) {
+            cluster.await(cluster.start(0));
+            MemoryNode client = cluster.await(cluster.startClient(cluster.bed.newContext()));
+            RemoteCall<Long> failing = RemoteCall.transfer(
+                    Operation.READ, GlobalAddress.of(0, 0), MemorySegment.ofArray(new byte[8]), Testbed.PATIENCE, _ -> {
+                        throw new OutOfMemoryError("for the test");
+                    });
+
+            assertThatThrownBy(() -> client.remoteMemory().begin(failing).await())
+                    .hasMessageContaining("for the test");
+            cluster.eventually(() -> client.failure().isPresent());
+            assertThat(client.failure().orElseThrow()).hasMessageContaining("for the test");
+        }
+    }
 
     @ParameterizedTest
     @EnumSource(names = {"SHM", "UDP", "TCP"})

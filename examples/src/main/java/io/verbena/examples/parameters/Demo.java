@@ -48,6 +48,13 @@ public final class Demo {
 
         for (Process trainer : trainers) trainer.getOutputStream().close();
         relayUntil(trainers, "every row is right");
+
+        // A newcomer takes over the id and the rows of a trainer that has left.
+        trainers.getFirst().waitFor();
+        Process newcomer = start(Trainer.class);
+        relayUntil(List.of(newcomer), "training");
+        newcomer.getOutputStream().close();
+        relayUntil(List.of(newcomer), "every row is right");
     }
 
     private Process start(Class<?> main, String... more) throws IOException {

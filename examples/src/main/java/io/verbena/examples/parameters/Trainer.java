@@ -1,7 +1,5 @@
 package io.verbena.examples.parameters;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import io.verbena.base.RdmaException;
 import io.verbena.memory.GlobalAddress;
 import io.verbena.memory.MemoryNode;
@@ -52,19 +50,27 @@ public final class Trainer {
         var random = new Random(id);
         List<Integer> own = new ArrayList<>();
         for (int row = id % 2; row < RegionLayout.ROWS; row += 2) own.add(row);
-        for (int step = 1; input.isAlive(); step++) {
+        // An earlier trainer with this id may have left steps and trained rows behind.
+        long[] steps = new long[RegionLayout.SERVERS];
+        for (int server = 0; server < RegionLayout.SERVERS; server++) {
+            steps[server] = readWord(server, RegionLayout.pushedStepOf(id));
+            awaitApplied(server, steps[server]);
+            float[][] rows = read(server, own);
+            for (int i = 0; i < rows.length; i++) expected[server][own.get(i)] = rows[i];
+        }
+        for (int round = 1; input.isAlive(); round++) {
             Collections.shuffle(own, random);
             for (int server = 0; server < RegionLayout.SERVERS; server++) {
                 pull(server, own.subList(0, RegionLayout.BATCH));
-                push(server, own.subList(0, RegionLayout.BATCH), step, random);
+                push(server, own.subList(0, RegionLayout.BATCH), ++steps[server], random);
             }
-            if (step == STEPS_TO_WARM_UP) log("training");
+            if (round == STEPS_TO_WARM_UP) log("training");
         }
         for (int server = 0; server < RegionLayout.SERVERS; server++) pull(server, own);
         log("every row is right");
     }
 
-    private void pull(int server, List<Integer> rows) throws InterruptedException {
+    private float[][] read(int server, List<Integer> rows) throws InterruptedException {
         float[][] pulled = new float[rows.size()][RegionLayout.WIDTH];
         var batch = new ReadBatch();
         for (int i = 0; i < rows.size(); i++) {
@@ -72,6 +78,11 @@ public final class Trainer {
             batch.add(MemorySegment.ofArray(pulled[i]), 0, RegionLayout.ROW_BYTES, source);
         }
         repeat(() -> memory.read(batch, RegionLayout.TIMEOUT));
+        return pulled;
+    }
+
+    private void pull(int server, List<Integer> rows) throws InterruptedException {
+        float[][] pulled = read(server, rows);
         for (int i = 0; i < rows.size(); i++) {
             if (!Arrays.equals(pulled[i], expected[server][rows.get(i)]))
                 throw new IllegalStateException("Row %d of server %d is wrong".formatted(rows.get(i), server));
@@ -79,7 +90,7 @@ public final class Trainer {
     }
 
     /** Fills the mailbox, tells the server by raising a word to this step, and waits until the server has applied it. */
-    private void push(int server, List<Integer> rows, int step, Random random) throws InterruptedException {
+    private void push(int server, List<Integer> rows, long step, Random random) throws InterruptedException {
         ByteBuffer gradients = ByteBuffer.allocate(RegionLayout.BATCH_BYTES).order(ByteOrder.nativeOrder());
         for (int row : rows) {
             gradients.putLong(row);
@@ -94,18 +105,27 @@ public final class Trainer {
         repeat(() -> memory.write(origin + RegionLayout.mailboxOf(id), gradients.array(), RegionLayout.TIMEOUT));
         repeat(() ->
                 memory.compareAndSwap(origin + RegionLayout.pushedStepOf(id), step - 1, step, RegionLayout.TIMEOUT));
-        var applied = MemorySegment.ofArray(new long[1]);
-        for (long start = System.nanoTime();
-                applied.get(JAVA_LONG, 0) != step;
-                LockSupport.parkNanos(RegionLayout.POLL_NANOS)) {
+        awaitApplied(server, step);
+    }
+
+    private void awaitApplied(int server, long step) throws InterruptedException {
+        long start = System.nanoTime();
+        while (readWord(server, RegionLayout.appliedStepOf(id)) != step) {
             if (System.nanoTime() - start > RegionLayout.TIMEOUT.toNanos())
                 throw new IllegalStateException("Server " + server + " is stuck");
-            repeat(() -> memory.read(origin + RegionLayout.appliedStepOf(id), applied, RegionLayout.TIMEOUT));
+            LockSupport.parkNanos(RegionLayout.POLL_NANOS);
         }
+    }
+
+    private long readWord(int server, long offset) throws InterruptedException {
+        long[] word = new long[1];
+        repeat(() -> memory.read(GlobalAddress.of(server, offset), MemorySegment.ofArray(word), RegionLayout.TIMEOUT));
+        return word[0];
     }
 
     /** Each call here does no harm twice, and a server keeps its table in a file, so a restart loses nothing. */
     private void repeat(Call call) throws InterruptedException {
+        long start = System.nanoTime();
         while (true) {
             try {
                 call.run();
@@ -114,7 +134,8 @@ public final class Trainer {
                 memory.acceptRestart(restart.node());
                 log("rejoined server " + restart.node());
             } catch (RdmaException failure) {
-                if (failure.kind() != RdmaException.Kind.DISCONNECTED) throw failure;
+                boolean isLate = System.nanoTime() - start > RegionLayout.TIMEOUT.toNanos();
+                if (isLate || failure.kind() != RdmaException.Kind.DISCONNECTED) throw failure;
             }
         }
     }
