@@ -231,6 +231,10 @@ public final class BlockingEndpoint implements AutoCloseable {
         return beginReceive(null, true, timeout).future(receiveOrder);
     }
 
+    Optional<ReceivedMessage> receiveAsWorker(Duration timeout) throws InterruptedException {
+        return beginReceive(null, false, timeout).awaitAsWorker();
+    }
+
     private Promise<Optional<ReceivedMessage>> beginReceive(
             @Nullable Lease buffer, boolean isFuture, Duration timeout) {
         return driver.locked(() -> inbox.take(driver, buffer, isFuture, timeout));

@@ -178,11 +178,10 @@ public final class BlockingPeer implements AutoCloseable {
     /** Hands a {@link RequestServer}'s reply to the {@link ReplyBacklog}, which closes the request. */
     void answer(ReceivedMessage request, Draft reply, Duration timeout) {
         var send = new BlockingSendQueue.Send(reply, timeout);
-        var _ = driver.locked(() -> {
+        driver.runAsCall(() -> {
             replyBacklog.send(send, request);
             // The next poll may be as far off as the end of this thread's next handler.
             peer.flush();
-            return this;
         });
         if (reply.size() > Endpoint.EAGER_BYTES) driver.wake();
     }

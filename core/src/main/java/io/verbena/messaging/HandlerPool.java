@@ -27,6 +27,9 @@ final class HandlerPool {
 
     private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(10);
 
+    /** Under steady traffic a thread never parks, and would keep its carrier from other virtual threads for ever. */
+    private static final long YIELD_INTERVAL_NANOS = 2_000_000;
+
     private final BlockingEndpoint endpoint;
     private final RequestHandler handler;
     private final Consumer<RdmaException> onEndpointEnded;
@@ -72,10 +75,15 @@ final class HandlerPool {
                 .forEach(Thread::interrupt);
     }
 
+    @SuppressWarnings("ThreadPriorityCheck")
     private void serve() {
         try {
-            boolean staysInPool = true;
-            while (staysInPool && !isStopped) staysInPool = serveOne();
+            long yieldedAt = System.nanoTime();
+            while (!isStopped && serveOne()) {
+                if (System.nanoTime() - yieldedAt < YIELD_INTERVAL_NANOS) continue;
+                Thread.yield();
+                yieldedAt = System.nanoTime();
+            }
         } catch (RdmaException ended) {
             stop();
             onEndpointEnded.accept(ended);
@@ -88,7 +96,7 @@ final class HandlerPool {
     private boolean serveOne() {
         ReceivedMessage request;
         try {
-            request = endpoint.receive(IDLE_TIMEOUT).orElse(null);
+            request = endpoint.receiveAsWorker(IDLE_TIMEOUT).orElse(null);
         } catch (InterruptedException _) {
             return true;
         }
@@ -98,10 +106,7 @@ final class HandlerPool {
         try {
             onStarted();
             Draft answer = handle(request);
-            if (answer != null && request.isRequest() && !request.isAnswered() && !request.isCancelled()) {
-                request.answerAndClose(answer);
-                isHandedOver = true;
-            }
+            isHandedOver = answer != null && request.tryAnswerAndClose(answer);
         } finally {
             if (!isHandedOver) request.close();
             onFinished();

@@ -19,7 +19,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ReceivedMessage implements AutoCloseable {
     private static final byte[] NO_BYTES = {};
-    private static final Duration NO_DEADLINE = Duration.ofNanos(RecordFormat.MAX_TIMEOUT_NANOS);
 
     private final BlockingPeer sender;
     private final UUID id;
@@ -166,9 +165,14 @@ public final class ReceivedMessage implements AutoCloseable {
         else replyWithOwn(new Draft().errorReplyTo(id, reason), timeout);
     }
 
-    /** Replies without waiting, and closes this request afterwards. A caller without a deadline is waited for while it lives. */
-    void answerAndClose(Draft own) {
-        sender.answer(this, asReply(own), timeLeft().orElse(NO_DEADLINE));
+    /**
+     * Replies without waiting, and closes this request afterwards. A caller without a deadline is waited for while it lives.
+     * Returns false, and does neither, if nobody awaits a reply.
+     */
+    boolean tryAnswerAndClose(Draft own) {
+        long nanos = request == null || isAnswered ? 0 : request.nanosToAnswer();
+        if (nanos > 0) sender.answer(this, asReply(own), Duration.ofNanos(nanos));
+        return nanos > 0;
     }
 
     private Draft asReply(Draft own) {

@@ -257,6 +257,20 @@ class RequestServerContractTest extends BlockingMessagingContract {
     }
 
     @Test
+    void aRequestIsServedWhileAHandlerThatWasAlwaysQuickBlocks() throws Exception {
+        RequestServer server =
+                serve(Node.options(), 0, request -> request.size() == 0 ? new byte[1] : echoWhenReleased(request));
+        RequestClient client = clientOf(server);
+        for (int i = 0; i < 2000; i++) client.request(new byte[0], PATIENCE).close();
+        List<CompletableFuture<ReceivedMessage>> blocked = numbered(client, 1);
+        eventually(() -> !handled.isEmpty());
+
+        client.request(new byte[0], PATIENCE).close();
+        release.countDown();
+        assertNumbered(blocked);
+    }
+
+    @Test
     void aHandlerMayCloseItsOwnServer() throws Exception {
         var self = new CompletableFuture<RequestServer>();
         self.complete(serve(Node.options(), 0, _ -> {

@@ -21,4 +21,9 @@ public final class Linux {
         if (failure instanceof Error error) throw error;
         return failure instanceof RuntimeException exception ? exception : new IllegalStateException(failure);
     }
+
+    /** Lets another thread of the system run. Unlike {@link Thread#yield}, this does so from a virtual thread too. */
+    public static void yieldProcessor() {
+        var _ = Syscall.SCHED_YIELD.attemptWithoutErrno(0, 0, 0, 0, 0, 0);
+    }
 }

@@ -19,6 +19,7 @@ enum Syscall {
     LSEEK(8, 62),
     MMAP(9, 222),
     MUNMAP(11, 215),
+    SCHED_YIELD(24, 124),
     MADVISE(28, 233),
     SOCKET(41, 198),
     CONNECT(42, 203),

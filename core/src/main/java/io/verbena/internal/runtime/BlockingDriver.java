@@ -170,6 +170,24 @@ public final class BlockingDriver extends PromiseOwner {
         }
     }
 
+    /**
+     * Runs an operation that its caller does not wait for, under the lock. As in a call that waits, its time does not count as
+     * the caller's own work, so a caller that only sends between its waits stays a quick one.
+     */
+    public void runAsCall(Runnable operation) {
+        long start = System.nanoTime();
+        lock();
+        try {
+            operation.run();
+        } catch (Error error) {
+            onBroken(error);
+            throw error;
+        } finally {
+            lock.unlock();
+        }
+        callers.onCallWithoutWait(start);
+    }
+
     @Override
     void runCleanUp(Runnable cleanUp) {
         cleanUp.run();

@@ -8,6 +8,9 @@ final class CallerHistory {
     /** A thread that is back within this time has done less work meanwhile than waking another thread would cost. */
     private static final long QUICK_RETURN_NANOS = 8_000;
 
+    /** Others can wait this long for the thread to poll again, since waking the driver's thread and then them is no faster. */
+    private static final long BRIEF_RETURN_NANOS = 50_000;
+
     // A quick return raises the score by one. One slow return, such as after a preemption, keeps the estimate.
     private static final int MAX_SCORE = 16;
     private static final int QUICK_SCORE = 10;
@@ -25,6 +28,7 @@ final class CallerHistory {
     private long returnedAt;
     private int longWaits;
     private int score;
+    private int briefScore;
 
     /**
      * Notes that the thread is about to begin an operation. While threads crowd each other, beginning is slow, and
@@ -37,7 +41,12 @@ final class CallerHistory {
     void onCall(long now) {
         long workNanos = (beganAt - returnedAt > 0 ? beganAt : now) - returnedAt;
 
-        score = Math.clamp(workNanos < QUICK_RETURN_NANOS ? score + 1 : score - SLOW_PENALTY, 0, MAX_SCORE);
+        score = rescored(score, workNanos < QUICK_RETURN_NANOS);
+        briefScore = rescored(briefScore, workNanos < BRIEF_RETURN_NANOS);
+    }
+
+    private static int rescored(int score, boolean wasInTime) {
+        return Math.clamp(wasInTime ? score + 1 : score - SLOW_PENALTY, 0, MAX_SCORE);
     }
 
     void onReturn(long now) {
@@ -59,6 +68,10 @@ final class CallerHistory {
 
     boolean isQuick() {
         return score >= QUICK_SCORE;
+    }
+
+    boolean isBrief() {
+        return briefScore >= QUICK_SCORE;
     }
 
     /** Returns whether the estimate is firm enough to do without {@link #onBegin}, and its read of the clock. */

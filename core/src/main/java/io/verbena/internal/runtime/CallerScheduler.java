@@ -14,6 +14,9 @@ import java.util.concurrent.atomic.AtomicLong;
  * <p>Switching threads costs several round trips. So <em>quick</em> callers, which do nothing between their calls, take
  * turns: one makes call after call, while the others stay parked even if their results have come, and then it wakes the
  * next of those and parks. A caller that does other work is always woken at once.
+ *
+ * <p>A <em>worker</em> of a pool waits only for its next task, and always beside an idle worker. Waking the driver's thread for
+ * that idle one would cost more than a brief task, so a worker whose tasks are brief counts as its own successor.
  */
 final class CallerScheduler {
     /** The driver's part. */
@@ -111,13 +114,21 @@ final class CallerScheduler {
         } finally {
             isLast = pollers.decrementAndGet() == 0;
         }
-        return hasSuccessor || !isLast || (promise.isCallerQuick && promise.isReported());
+        boolean isBackSoon = promise.isCallerQuick || (promise.isForWorker && history.isBrief());
+        return hasSuccessor || !isLast || (isBackSoon && promise.isReported());
     }
 
     /** Called by a thread that is about to take the driver's lock. */
     void onBegin() {
         CallerHistory history = histories.get();
         if (!history.isAlwaysQuick()) history.onBegin(System.nanoTime());
+    }
+
+    /** Called by a thread that has just run an operation for which it does not wait. */
+    void onCallWithoutWait(long startedAt) {
+        CallerHistory history = histories.get();
+        history.onCall(startedAt);
+        history.onReturn(System.nanoTime());
     }
 
     private boolean isTurnOver(long now) {
@@ -169,7 +180,8 @@ final class CallerScheduler {
 
     /** Returns whether it has passed the turn on, which it does once its patience is over. */
     private boolean lead(Promise<?> promise, long start, long patienceNanos) {
-        long limitNanos = BlockingDriver.spinLimit(spinNanos);
+        // A worker has not waited for its reply's acknowledgement, so it polls for that call's time too.
+        long limitNanos = BlockingDriver.spinLimit(spinNanos) * (promise.isForWorker ? 2 : 1);
         for (int polls = 1; ; polls = Math.min(polls + 1, MIN_LEADER_POLLS)) {
             long now = System.nanoTime();
             boolean mayPass = now - start >= patienceNanos;
@@ -178,7 +190,7 @@ final class CallerScheduler {
             if (promise.isDone() || Thread.currentThread().isInterrupted()) return false;
             if (mayPass && wakeNext()) return true;
             if (now - start >= limitNanos && polls >= MIN_LEADER_POLLS) return false;
-            if (!yielder.giveWay()) polls = MIN_LEADER_POLLS;
+            if (!yielder.giveWay(promise.isForWorker)) polls = MIN_LEADER_POLLS;
         }
     }
 

@@ -1,5 +1,7 @@
 package io.verbena.internal.runtime;
 
+import io.verbena.internal.linux.Linux;
+
 /**
  * Lets a polling thread give way to a peer that may be waiting for its processor. A yield gives a busy thread, such as
  * the JIT compiler's, a whole time slice, and an arriving message does not end that as it would end a sleep. So after a
@@ -15,16 +17,23 @@ public final class ProcessorYielder {
     private volatile long pausedUntil = System.nanoTime();
 
     /** Returns whether it has yielded. */
-    @SuppressWarnings("ThreadPriorityCheck")
     public boolean giveWay() {
+        return giveWay(false);
+    }
+
+    /** @param keepsCarrier whether a virtual thread yields the processor as a platform thread does, and stays mounted */
+    @SuppressWarnings("ThreadPriorityCheck")
+    boolean giveWay(boolean keepsCarrier) {
+        boolean yieldsBySystemCall = keepsCarrier && Linux.IS_SUPPORTED;
         // A virtual thread yields only its carrier, which other virtual threads can get in no other way.
-        boolean isVirtual = Thread.currentThread().isVirtual();
+        boolean isVirtual = Thread.currentThread().isVirtual() && !yieldsBySystemCall;
         long start = System.nanoTime();
         if (!isVirtual && start - pausedUntil < 0) {
             Thread.onSpinWait();
             return false;
         }
-        Thread.yield();
+        if (yieldsBySystemCall) Linux.yieldProcessor();
+        else Thread.yield();
         long nanos = System.nanoTime() - start;
         if (!isVirtual && nanos > LONG_YIELD_NANOS)
             pausedUntil = start + nanos + Math.min(PAUSE_FACTOR * nanos, MAX_PAUSE_NANOS);

@@ -20,6 +20,9 @@ public final class Promise<T> {
     /** See {@link CallerScheduler}. The caller sets this before {@link #waiter}. */
     boolean isCallerQuick;
 
+    /** Whether the caller is a pool's worker that waits for its next task. See {@link CallerScheduler}. */
+    boolean isForWorker;
+
     private final PromiseOwner owner;
     private final int number;
     private final List<Runnable> cleanUps = new ArrayList<>(4);
@@ -177,6 +180,12 @@ public final class Promise<T> {
             if (isReported) action.run();
             else onReported = action;
         });
+    }
+
+    /** Like {@link #await}, for a pool's worker, which must yield its carrier by itself now and then. */
+    public T awaitAsWorker() throws InterruptedException {
+        isForWorker = true;
+        return await();
     }
 
     /** An interrupt abandons the operation. If the operation has just ended, the thread keeps its interrupt status. */
