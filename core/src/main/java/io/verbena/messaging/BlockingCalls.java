@@ -42,20 +42,26 @@ final class BlockingCalls {
 
     void send(BlockingSendQueue.Send send, Promise<Long> result) {
         begin(send, result);
+        startTimeout(send, result);
         peer.session.expectAcknowledgement();
     }
 
     private void begin(BlockingSendQueue.Send send, Promise<Long> result) {
         BlockingSendQueue flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
         flow.begin(send, result, result::succeed);
-        result.onTimeout(send.timeout, () -> result.fail(timedOut(peer, "did not take a message", send.timeout)));
         if ((send.draft.flags & RecordFormat.REPLY) != 0) inbound.onAnswered(send.draft.id());
+    }
+
+    private void startTimeout(BlockingSendQueue.Send send, Promise<Long> result) {
+        result.onTimeout(send.timeout, () -> result.fail(timedOut(peer, "did not take a message", send.timeout)));
     }
 
     /** Like {@link #send}, for a sender that does not wait, and so needs no prompt acknowledgement. */
     Promise<Long> sendUnawaited(BlockingSendQueue.Send send) {
         Promise<Long> result = driver.newPromise();
         begin(send, result);
+        // A small message that has been queued holds no memory of the sender's, so a timeout would free nothing.
+        if (send.room != null || send.draft.size() > Endpoint.EAGER_BYTES) startTimeout(send, result);
         return result;
     }
 

@@ -176,9 +176,9 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     /** Hands a {@link RequestServer}'s reply to the {@link ReplyBacklog}, which closes the request. */
-    void answer(ReceivedMessage request, Draft reply, Duration timeout) {
+    void answer(ReceivedMessage request, Draft reply, Duration timeout, long now) {
         var send = new BlockingSendQueue.Send(reply, timeout);
-        driver.runAsCall(() -> {
+        driver.runAsCall(now, () -> {
             replyBacklog.send(send, request);
             // The next poll may be as far off as the end of this thread's next handler.
             peer.flush();

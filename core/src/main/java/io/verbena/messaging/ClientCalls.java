@@ -91,7 +91,7 @@ final class ClientCalls implements ClientConnector.Listener {
     /** Returns false under back pressure. */
     private boolean send(Call call, BlockingPeer peer) {
         var send = new BlockingSendQueue.Send(call.draft, call.timeout);
-        Promise<ReceivedMessage> attempt = driver.newPromise();
+        Promise<ReceivedMessage> attempt = driver.newStep();
         try {
             peer.calls.attempt(send, null, attempt);
         } catch (RuntimeException mistake) {

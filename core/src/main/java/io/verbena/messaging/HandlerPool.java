@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -28,7 +29,18 @@ final class HandlerPool {
     private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(10);
 
     /** Under steady traffic a thread never parks, and would keep its carrier from other virtual threads for ever. */
-    private static final long YIELD_INTERVAL_NANOS = 2_000_000;
+    private static final class CarrierYielder {
+        private static final long YIELD_INTERVAL_NANOS = 2_000_000;
+
+        private long yieldedAt = System.nanoTime();
+
+        @SuppressWarnings("ThreadPriorityCheck")
+        void yieldIfDue(long now) {
+            if (now - yieldedAt < YIELD_INTERVAL_NANOS) return;
+            Thread.yield();
+            yieldedAt = System.nanoTime();
+        }
+    }
 
     private final BlockingEndpoint endpoint;
     private final RequestHandler handler;
@@ -40,7 +52,8 @@ final class HandlerPool {
     private final LongAdder skipped = new LongAdder();
 
     private final Set<Thread> threads = new HashSet<>();
-    private int running;
+    private final AtomicInteger running = new AtomicInteger();
+    private volatile int threadCount;
 
     private volatile boolean isStopped;
 
@@ -51,8 +64,8 @@ final class HandlerPool {
         this.maxThreads = endpoint.options().maxHandlers();
     }
 
-    synchronized int running() {
-        return running;
+    int running() {
+        return running.get();
     }
 
     synchronized boolean ownsCurrentThread() {
@@ -61,10 +74,11 @@ final class HandlerPool {
 
     /** Starts a thread if none waits for a request, and the bound allows. */
     synchronized void keepOneWaiting() {
-        if (running < threads.size() || threads.size() == maxThreads || isStopped) return;
+        if (running() < threadCount || threadCount == maxThreads || isStopped) return;
         Thread thread = factory.newThread(this::serve);
-        thread.start();
         threads.add(thread);
+        threadCount = threads.size();
+        thread.start();
     }
 
     /** Takes no further request, and interrupts the handlers that still run. */
@@ -75,15 +89,11 @@ final class HandlerPool {
                 .forEach(Thread::interrupt);
     }
 
-    @SuppressWarnings("ThreadPriorityCheck")
     private void serve() {
         try {
-            long yieldedAt = System.nanoTime();
-            while (!isStopped && serveOne()) {
-                if (System.nanoTime() - yieldedAt < YIELD_INTERVAL_NANOS) continue;
-                Thread.yield();
-                yieldedAt = System.nanoTime();
-            }
+            var carrier = new CarrierYielder();
+            boolean staysInPool = true;
+            while (staysInPool && !isStopped) staysInPool = serveOne(carrier);
         } catch (RdmaException ended) {
             stop();
             onEndpointEnded.accept(ended);
@@ -93,7 +103,7 @@ final class HandlerPool {
     }
 
     /** Returns false if the thread is to end. */
-    private boolean serveOne() {
+    private boolean serveOne(CarrierYielder carrier) {
         ReceivedMessage request;
         try {
             request = endpoint.receiveAsWorker(IDLE_TIMEOUT).orElse(null);
@@ -103,14 +113,18 @@ final class HandlerPool {
         if (request == null) return !isSpare();
         if (!request.sender().admit(request)) return true;
         boolean isHandedOver = false;
+        int busy = running.incrementAndGet();
+        long handledAt;
         try {
-            onStarted();
+            if (busy >= threadCount) keepOneWaiting();
             Draft answer = handle(request);
-            isHandedOver = answer != null && request.tryAnswerAndClose(answer);
+            handledAt = System.nanoTime();
+            isHandedOver = answer != null && request.tryAnswerAndClose(answer, handledAt);
         } finally {
             if (!isHandedOver) request.close();
-            onFinished();
+            running.decrementAndGet();
         }
+        carrier.yieldIfDue(handledAt);
         // A handler may have its thread interrupted on a cancellation, which must not strike a later request.
         return !request.isCancellationWatched();
     }
@@ -144,21 +158,13 @@ final class HandlerPool {
                         PrintableText.copyOf(failure));
     }
 
-    private synchronized void onStarted() {
-        running++;
-        keepOneWaiting();
-    }
-
-    private synchronized void onFinished() {
-        running--;
-    }
-
     private synchronized boolean isSpare() {
-        return threads.size() - running > 1;
+        return threadCount - running() > 1;
     }
 
     private synchronized void leave() {
         threads.remove(Thread.currentThread());
+        threadCount = threads.size();
         keepOneWaiting();
     }
 }

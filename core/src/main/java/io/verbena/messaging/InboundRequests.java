@@ -79,10 +79,10 @@ final class InboundRequests {
             return peer.state() != ConnectionState.CONNECTED || (hasDeadline && deadline - loop.now() <= 0);
         }
 
-        /** Returns 0 if the request is cancelled. It reads the clock only once, because a reply waits for it. */
-        long nanosToAnswer() {
+        /** Returns 0 if the request is cancelled. */
+        long nanosToAnswer(long now) {
             if (wasCancelled || peer.state() != ConnectionState.CONNECTED) return 0;
-            return hasDeadline ? Math.max(0, deadline - loop.now()) : RecordFormat.MAX_TIMEOUT_NANOS;
+            return hasDeadline ? Math.max(0, deadline - now) : RecordFormat.MAX_TIMEOUT_NANOS;
         }
 
         boolean isWatched() {

@@ -169,9 +169,9 @@ public final class ReceivedMessage implements AutoCloseable {
      * Replies without waiting, and closes this request afterwards. A caller without a deadline is waited for while it lives.
      * Returns false, and does neither, if nobody awaits a reply.
      */
-    boolean tryAnswerAndClose(Draft own) {
-        long nanos = request == null || isAnswered ? 0 : request.nanosToAnswer();
-        if (nanos > 0) sender.answer(this, asReply(own), Duration.ofNanos(nanos));
+    boolean tryAnswerAndClose(Draft own, long now) {
+        long nanos = request == null || isAnswered ? 0 : request.nanosToAnswer(now);
+        if (nanos > 0) sender.answer(this, asReply(own), Duration.ofNanos(nanos), now);
         return nanos > 0;
     }
 

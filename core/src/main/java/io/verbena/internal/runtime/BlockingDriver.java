@@ -174,8 +174,7 @@ public final class BlockingDriver extends PromiseOwner {
      * Runs an operation that its caller does not wait for, under the lock. As in a call that waits, its time does not count as
      * the caller's own work, so a caller that only sends between its waits stays a quick one.
      */
-    public void runAsCall(Runnable operation) {
-        long start = System.nanoTime();
+    public void runAsCall(long now, Runnable operation) {
         lock();
         try {
             operation.run();
@@ -185,7 +184,7 @@ public final class BlockingDriver extends PromiseOwner {
         } finally {
             lock.unlock();
         }
-        callers.onCallWithoutWait(start);
+        callers.onCallWithoutWait(now);
     }
 
     @Override

@@ -11,6 +11,9 @@ final class CallerHistory {
     /** Others can wait this long for the thread to poll again, since waking the driver's thread and then them is no faster. */
     private static final long BRIEF_RETURN_NANOS = 50_000;
 
+    /** A return that is later than that stalls others for about as long as this many wake-ups would have taken. */
+    private static final int LATE_PENALTY = 64;
+
     // A quick return raises the score by one. One slow return, such as after a preemption, keeps the estimate.
     private static final int MAX_SCORE = 16;
     private static final int QUICK_SCORE = 10;
@@ -41,12 +44,9 @@ final class CallerHistory {
     void onCall(long now) {
         long workNanos = (beganAt - returnedAt > 0 ? beganAt : now) - returnedAt;
 
-        score = rescored(score, workNanos < QUICK_RETURN_NANOS);
-        briefScore = rescored(briefScore, workNanos < BRIEF_RETURN_NANOS);
-    }
-
-    private static int rescored(int score, boolean wasInTime) {
-        return Math.clamp(wasInTime ? score + 1 : score - SLOW_PENALTY, 0, MAX_SCORE);
+        score = Math.clamp(workNanos < QUICK_RETURN_NANOS ? score + 1 : score - SLOW_PENALTY, 0, MAX_SCORE);
+        briefScore = Math.clamp(
+                workNanos < BRIEF_RETURN_NANOS ? briefScore + 1 : briefScore - LATE_PENALTY, 0, 2 * LATE_PENALTY);
     }
 
     void onReturn(long now) {
@@ -71,7 +71,7 @@ final class CallerHistory {
     }
 
     boolean isBrief() {
-        return briefScore >= QUICK_SCORE;
+        return briefScore >= LATE_PENALTY;
     }
 
     /** Returns whether the estimate is firm enough to do without {@link #onBegin}, and its read of the clock. */

@@ -101,7 +101,7 @@ final class CallerScheduler {
         CallerHistory history = histories.get();
         long start = System.nanoTime();
         history.onCall(start);
-        promise.isCallerQuick = history.isQuick();
+        promise.isCallerQuick = history.isQuick() && (!promise.isForWorker || history.isBrief());
         boolean hasSuccessor;
         boolean isLast;
         pollers.incrementAndGet();

@@ -111,6 +111,11 @@ public abstract class PromiseOwner {
         return promise;
     }
 
+    /** Returns a promise for one step of a pending promise, whose clean-up must end it. It costs less than a pending one. */
+    public final <T> Promise<T> newStep() {
+        return new Promise<>(this);
+    }
+
     /** Returns a promise that has succeeded, even if the owner has ended. */
     public final <T> Promise<T> succeeded(T result) {
         var promise = new Promise<T>(this);
