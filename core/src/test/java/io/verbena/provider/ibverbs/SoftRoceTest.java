@@ -25,8 +25,12 @@ import org.junit.jupiter.params.provider.FieldSource;
 class SoftRoceTest {
     private static final String ON_SOFT_ROCE = "verbena.providers=RXE";
 
+    /** {@link VendorMatrixTest} checks the other vendors, for which this test has no time. */
+    static final List<VendorShim> VENDORS =
+            List.of(VendorShim.CONNECTX, VendorShim.MANA, VendorShim.EFA, VendorShim.IWARP);
+
     static final List<Suite> SUITES = Stream.concat(
-                    Stream.of(VendorShim.values()).map(SoftRoceTest::suiteOf),
+                    VENDORS.stream().map(SoftRoceTest::suiteOf),
                     Stream.of(
                             Suite.matching("conformance", "conformance\\.\\w+Test", ON_SOFT_ROCE, "verbena.seeds=1"),
                             Suite.of(
@@ -46,7 +50,7 @@ class SoftRoceTest {
     private static ChildProcess guest;
     private static int exitStatus;
 
-    private static Suite suiteOf(VendorShim vendor) {
+    static Suite suiteOf(VendorShim vendor) {
         List<String> classes = vendor == VendorShim.EFA
                 ? List.of("provider.ibverbs.UnusableNicChecks")
                 : vendor == VendorShim.IWARP

@@ -10,7 +10,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -31,6 +33,18 @@ class VendorMatrixTest {
             var _ = guest.awaitExit(SoftRoceGuest.TIMEOUT);
             Files.write(Path.of("target", vendor + "-" + suite + ".log"), guest.output());
             suite.assertPassedIn(guest);
+        }
+    }
+
+    @Test
+    void theOtherVendorsDifferencesAreHandled() throws IOException, InterruptedException {
+        List<Suite> suites = Stream.of(VendorShim.values())
+                .filter(vendor -> !SoftRoceTest.VENDORS.contains(vendor))
+                .map(SoftRoceTest::suiteOf)
+                .toList();
+        try (ChildProcess guest = SoftRoceGuest.start(Suite.command(suites))) {
+            var _ = guest.awaitExit(SoftRoceGuest.TIMEOUT);
+            suites.forEach(suite -> suite.assertPassedIn(guest));
         }
     }
 
