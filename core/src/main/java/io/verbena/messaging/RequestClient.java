@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Promise;
