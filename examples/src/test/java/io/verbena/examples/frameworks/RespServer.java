@@ -15,12 +15,13 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Enough of Redis on a Verbena listener for SET and GET of single lines. It closes a connection after a SET, so that
- * its client has to connect again.
+ * Enough of Redis on a Verbena listener for SET and GET of single lines. It closes the connection in place of answering the
+ * first GET, so that its client has to connect again. An earlier close would race with the client's write of that GET.
  */
 final class RespServer implements AutoCloseable {
     private final BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open();
     private final Map<String, String> values = new HashMap<>();
+    private int gets;
 
     RespServer(InetSocketAddress address) throws IOException {
         ServerStreamChannel listener = endpoint.listen(address);
@@ -45,8 +46,8 @@ final class RespServer implements AutoCloseable {
                 var _ = input.readLine(); // The length is not needed for a single line.
                 command.add(input.readLine());
             }
+            if (command.getFirst().equals("GET") && gets++ == 0) return;
             client.outputStream().write((reply(command) + "\r\n").getBytes(UTF_8));
-            if (command.getFirst().equals("SET")) return;
         }
     }
 
