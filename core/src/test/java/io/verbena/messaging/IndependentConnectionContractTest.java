@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Testbed;
@@ -135,7 +136,11 @@ class IndependentConnectionContractTest extends MessagingContract {
         assertThat(byPort.remoteHost()).contains(at.getAddress());
         assertThat(server.connected.getLast().remoteHost()).contains(bed.addressOf(caller.context));
         assertThat(byAddress.remoteHost()).contains(hostByDatagram(server));
-        assertThat(server.connected.getFirst().remoteHost()).contains(hostByDatagram(caller));
+        // Without UD the handshake runs over TCP, and within one host the kernel dials an address from that same
+        // address.
+        boolean isDialedFromServersAddress = kind == Testbed.Kind.RXE && !has(Capability.UD_QUEUE_PAIRS);
+        assertThat(server.connected.getFirst().remoteHost())
+                .contains(hostByDatagram(isDialedFromServersAddress ? server : caller));
     }
 
     /** Soft-RoCE has addresses of its own, while TCP runs on loopback. */
