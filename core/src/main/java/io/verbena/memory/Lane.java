@@ -218,8 +218,8 @@ public final class Lane implements AutoCloseable {
         RemoteNodeState peer = submitter.peerOf(node);
         state.locked(() -> {
             if (state.isClosed) return;
-            peer.isAborted = true;
-            peer.disconnect("This node has aborted it.");
+
+            peer.abort();
         });
     }
 

@@ -108,6 +108,14 @@ final class RemoteNodeState {
         exchange.advanceSoon();
     }
 
+    /** A connection that is still being probed reports no break, so nobody would rebuild it. It is probed again instead. */
+    void abort() {
+        isAborted = true;
+        String why = "This node has aborted it.";
+        if (!isUp && connection != null && !connection.isStopped()) connection.probe.fail(why);
+        else disconnect(why);
+    }
+
     /** Stops the connection of a closing lane, without reporting a break. */
     void stop() {
         LaneConnection running = connection;

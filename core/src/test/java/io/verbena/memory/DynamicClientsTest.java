@@ -9,6 +9,7 @@ import io.verbena.base.LinkLayer;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
+import io.verbena.sim.Conditions;
 import io.verbena.transport.Context;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -216,6 +217,22 @@ class DynamicClientsTest {
         first.close();
 
         assertThat(second.fetchAndAdd(WORD, 1, TIMEOUT)).isOne();
+    }
+
+    @Test
+    void aLaneThatIsAbortedWhileItIsProbedStillConnects() throws InterruptedException {
+        cluster = new Cluster(bed, Cluster.deployment(1, 0).dynamicClients().build());
+        MemoryNode server = cluster.await(cluster.start(0));
+        MemoryNode client = joinClient();
+        bed.simulation.setConditions(
+                Conditions.builder().delay(Duration.ofMillis(20)).build());
+        Lane lane = client.openLane(0);
+        cluster.eventually(() -> lane.state.peers.getFirst().connection != null);
+        assertThat(lane.isConnected(server.id())).isFalse();
+        lane.abort(server.id());
+
+        lane.awaitConnected(TIMEOUT);
+        assertThat(lane.counters().get("breaks")).isZero();
     }
 
     @Test
