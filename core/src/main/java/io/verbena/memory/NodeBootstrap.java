@@ -61,9 +61,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         this.startedAt = contextState.platform.nanoTime();
         contextState.checkOpen();
         // The first call runs the user's watchers of counters, which the node's own thread must not do.
-        if (id != ANY_ID && deployment.roleOf(id) == Role.SERVER) {
-            NodeCounters.announce(contextState);
-        }
+        NodeCounters.announce(contextState);
         this.claiming = id == ANY_ID
                 ? plane.claimAny(deployment.servers(), deployment.maxClients(), timeout)
                 : plane.claim(id, timeout);
