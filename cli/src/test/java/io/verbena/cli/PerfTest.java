@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
+import io.verbena.testing.SilentPort;
 import io.verbena.testing.ThreadStacks;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -277,6 +278,14 @@ class PerfTest {
         try (ChildProcess perf = Cli.start(arguments)) {
             Cli.assertFails(perf, status, hint);
             assertThat(perf.output()).isEmpty();
+        }
+    }
+
+    @Test
+    void aPortThatDropsPacketsIsNamed() throws Exception {
+        try (var silent = new SilentPort();
+                ChildProcess perf = Cli.startWithTimeout("300ms", "perf --connect 127.0.0.1:" + silent.number())) {
+            Cli.assertFails(perf, 1, "no firewall drops TCP to that port");
         }
     }
 

@@ -77,7 +77,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private @Nullable OutboundHandshake dialer;
     private @Nullable CoordinatorMessageLink connection;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
-    private String problem = "";
+    private String problem = "Check the address, that the coordinator runs, and that its TCP port is open.";
     private Duration timeout = Duration.ZERO;
     private boolean hasBeenGranted;
     private boolean hasSeenConflict;

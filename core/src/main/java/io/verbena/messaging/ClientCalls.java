@@ -55,7 +55,8 @@ final class ClientCalls implements ClientConnector.Listener {
     /** Those of the waiting calls that are past the queue's depth, and whose callers are therefore blocked. */
     private final SequencedSet<Call> blocked = new LinkedHashSet<>();
 
-    private String lastFailure = "It has not answered.";
+    private String lastFailure =
+            "It has not answered. Check the address, that the server runs, and that its TCP port is open.";
     private boolean isClosed;
 
     ClientCalls(BlockingEndpoint endpoint, String host, int port) {

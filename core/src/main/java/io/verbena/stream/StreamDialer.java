@@ -163,10 +163,9 @@ final class StreamDialer {
     private void onStepFailed(IOException failure) {
         String message = "Cannot connect to %s (%s).".formatted(tcp.target, failure.getMessage());
         boolean hasTimedOut = failure instanceof SocketTimeoutException;
-        fail(
-                hasTimedOut ? message + " Check the address, and that the peer runs and accepts." : message,
-                hasTimedOut,
-                failure);
+        if (hasTimedOut && tcp.isConnecting()) message = tcp.explainSilence(stream.timeout);
+        else if (hasTimedOut) message += " Check the address, and that the peer runs and accepts.";
+        fail(message, hasTimedOut, failure);
     }
 
     private void fail(@Nullable String message, boolean hasTimedOut, Throwable cause) {

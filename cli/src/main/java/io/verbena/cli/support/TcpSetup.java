@@ -8,6 +8,7 @@ import java.net.NetworkInterface;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.net.UnknownHostException;
 
 /** Listens for, accepts and makes the plain TCP connection between two commands. */
@@ -52,9 +53,12 @@ public final class TcpSetup {
                 last = failure; // A failed connect has closed the socket.
             }
         }
+        String remedy = last instanceof SocketTimeoutException
+                ? "Check the address, that the host is up, and that no firewall drops TCP to that port."
+                : "Start the listener first, and check the address.";
         throw new CommandFailure(
-                "Cannot connect to %s (%s). Start the listener first, and check the address."
-                        .formatted(address, last == null ? "no address" : last.getMessage()),
+                "Cannot connect to %s (%s). %s"
+                        .formatted(address, last == null ? "no address" : last.getMessage(), remedy),
                 last);
     }
 

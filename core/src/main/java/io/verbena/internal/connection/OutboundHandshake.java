@@ -513,8 +513,10 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         if (dialer != null && selector == null) {
             fail(
                     RdmaException.Kind.TIMED_OUT,
-                    "%s did not answer within %s. Check the address, and that the peer runs and polls. `verbena doctor` tests the network."
-                            .formatted(peerName, time));
+                    dialer.isConnecting()
+                            ? dialer.explainSilence(timeout)
+                            : "%s did not answer within %s. Check the address, and that the peer runs and polls. `verbena doctor` tests the network."
+                                    .formatted(peerName, time));
             return;
         }
         List<String> reasons = new ArrayList<>(selector == null ? List.of() : selector.passedOver);

@@ -2,6 +2,7 @@ package io.verbena.internal.connection;
 
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.util.OptionChecks;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetAddress;
@@ -114,6 +115,17 @@ public final class TcpDialer {
                 ? "Close some, or raise `ulimit -n`."
                 : "Start the listener first, and check the address.";
         return "Cannot connect to %s (%s). %s".formatted(target, failure.getMessage(), remedy);
+    }
+
+    /** Returns whether the host has neither accepted nor refused the latest dial. */
+    public boolean isConnecting() {
+        return connecting != null;
+    }
+
+    /** Returns the message for a dial that {@link #isConnecting} still when its time is up. */
+    public String explainSilence(Duration timeout) {
+        return "%s did not answer within %s, not even with a refusal. Check the address, that the host is up, and that no firewall drops TCP to that port."
+                .formatted(target, OptionChecks.time(timeout));
     }
 
     public void cancel() {
