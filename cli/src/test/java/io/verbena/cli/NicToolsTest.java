@@ -40,6 +40,7 @@ class NicToolsTest {
     }
 
     @Test
+    @Tag("long")
     void perfDevicesAndDoctorWorkAndEachMisconfigurationIsNamedWithItsRemedy() throws InterruptedException {
         String output =
                 String.join("\n", inGuest("""
