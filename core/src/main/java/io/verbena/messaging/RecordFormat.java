@@ -6,7 +6,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.foreign.ValueLayout;
 
 /**
- * The wire format of the records in a frame; docs/messaging.md has the whole protocol. A record is little-endian, and
+ * The wire format of the records in a frame; docs/reference/wire-formats.md has the whole protocol. A record is little-endian, and
  * padded to 8 bytes:
  *
  * <pre>

@@ -11,7 +11,7 @@ import io.verbena.internal.connection.HandshakeStateMachine;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 
-/** The formats of chunks and control datagrams, all little-endian. docs/multirail.md has the whole protocol. */
+/** The formats of chunks and control datagrams, all little-endian. docs/reference/wire-formats.md has the whole protocol. */
 final class MultirailProtocol {
     static final ValueLayout.OfChar CHAR = JAVA_CHAR_UNALIGNED.withOrder(LITTLE_ENDIAN);
     static final ValueLayout.OfInt INT = JAVA_INT_UNALIGNED.withOrder(LITTLE_ENDIAN);

@@ -12,6 +12,7 @@ import io.etcd.jetcd.auth.Permission;
 import io.etcd.jetcd.options.GetOption;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
+import io.verbena.examples.HelloEtcd;
 import io.verbena.memory.Deployment;
 import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
@@ -337,7 +338,14 @@ class EtcdContractTest extends ControlPlaneContract {
     }
 
     @Test
-    void theManualsSampleJoins() throws InterruptedException {
+    void theManualsSampleRuns() throws InterruptedException {
+        try (ChildProcess child = ChildProcess.java(HelloEtcd.class, endpoint())) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
+        }
+    }
+
+    @Test
+    void aDeclaredNodeJoins() throws InterruptedException {
         String url = endpoint();
         Deployment deployment =
                 Deployment.builder("ranker").servers(1).clients(0).build();

@@ -13,9 +13,7 @@ import io.verbena.verbs.Region;
 import java.time.Duration;
 
 /** Tests a program on the verbs in 100 simulated faulty networks: each atomic must take effect exactly once. */
-public final class BadNetworks {
-    private BadNetworks() {}
-
+final class BadNetworks {
     public static void main(String[] arguments) {
         Simulation.check(100, simulation -> {
             ProtectionDomain near = simulation.newDevice().newDomain();

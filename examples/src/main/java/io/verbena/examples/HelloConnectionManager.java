@@ -16,10 +16,8 @@ import java.time.Duration;
 import java.util.Objects;
 
 /** A server and a client that find each other by address and port, as any program on {@code rdma_cm} does. */
-public final class HelloConnectionManager {
-    private static final Duration PATIENCE = Duration.ofSeconds(30);
-
-    private HelloConnectionManager() {}
+final class HelloConnectionManager {
+    private static final Duration TIMEOUT = Duration.ofSeconds(30);
 
     /** Takes {@code server} or {@code client}, a device such as {@code udp} or {@code mlx5_0}, and the server's host and port. */
     public static void main(String[] arguments) throws InterruptedException {
@@ -35,18 +33,18 @@ public final class HelloConnectionManager {
                 System.out.println("listening on port " + listener.address().getPort());
                 pair.initialize();
                 pair.tryReceive(1, buffer, 0, 64); // The client may send as soon as it is accepted.
-                Connection client = Objects.requireNonNull(listener.await(PATIENCE), "Nobody has called.");
+                Connection client = Objects.requireNonNull(listener.await(TIMEOUT), "Nobody has called.");
                 client.accept(pair).awaitEstablished();
-                if (completions.await(Completion::checkSuccess, 1, PATIENCE) == 1)
+                if (completions.await(Completion::checkSuccess, 1, TIMEOUT) == 1)
                     System.out.println(buffer.segment().getString(0));
-                client.awaitDisconnected(PATIENCE);
+                client.awaitDisconnected(TIMEOUT);
             } else {
                 Connection server = manager.connect(pair, address).awaitEstablished();
                 buffer.segment().setString(0, "Hello, RDMA");
                 pair.trySend(2, buffer, 0, 64);
-                if (completions.await(Completion::checkSuccess, 1, PATIENCE) == 1) System.out.println("delivered");
+                if (completions.await(Completion::checkSuccess, 1, TIMEOUT) == 1) System.out.println("delivered");
                 server.disconnect();
-                server.awaitDisconnected(PATIENCE);
+                server.awaitDisconnected(TIMEOUT);
             }
         }
     }

@@ -11,9 +11,7 @@ import io.verbena.transport.Context;
 import java.time.Duration;
 
 /** A server, and a client that reads the server's region. They share a process here, but need not. */
-public final class HelloMemory {
-
-    private HelloMemory() {}
+final class HelloMemory {
 
     public static void main(String[] arguments) throws Exception {
         Duration timeout = Duration.ofSeconds(10);

@@ -8,9 +8,7 @@ import io.verbena.messaging.ReceivedMessage;
 import java.time.Duration;
 
 /** A message between two endpoints that could as well be in two processes or on two hosts. */
-public final class HelloMessaging {
-    private HelloMessaging() {}
-
+final class HelloMessaging {
     public static void main(String[] arguments) throws Exception {
         Duration timeout = Duration.ofSeconds(10);
         try (BlockingEndpoint server = BlockingEndpoint.open();

@@ -7,9 +7,7 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
 /** A transfer between two endpoints that could as well be on two hosts, with several NICs each. */
-public final class HelloMultirail {
-    private HelloMultirail() {}
-
+final class HelloMultirail {
     public static void main(String[] arguments) throws Exception {
         Duration timeout = Duration.ofSeconds(10);
         try (BlockingMultirailEndpoint server = BlockingMultirailEndpoint.open();

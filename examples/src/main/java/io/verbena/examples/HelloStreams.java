@@ -10,9 +10,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
 /** A stream in place of a socket. */
-public final class HelloStreams {
-    private HelloStreams() {}
-
+final class HelloStreams {
     public static void main(String[] arguments) throws IOException {
         try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open();
                 ServerStreamChannel listener =

@@ -11,9 +11,7 @@ import io.verbena.verbs.Region;
 import java.time.Duration;
 
 /** Reads a greeting out of another queue pair's memory, while that queue pair's owner does nothing. */
-public final class HelloVerbs {
-    private HelloVerbs() {}
-
+final class HelloVerbs {
     public static void main(String[] arguments) throws InterruptedException {
         try (Device device = Device.open("shm")) {
             ProtectionDomain domain = device.newDomain();

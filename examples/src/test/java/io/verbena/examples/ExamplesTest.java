@@ -74,8 +74,15 @@ class ExamplesTest {
     @Test
     void helloRequestsRuns() throws InterruptedException {
         try (ChildProcess child = ChildProcess.java(HelloRequests.class)) {
-            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA", "SERVER_ERROR");
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
             assertThat(child.errors()).isEmpty();
+        }
+    }
+
+    @Test
+    void helloNettyRuns() throws InterruptedException {
+        try (ChildProcess child = ChildProcess.java(HelloNetty.class)) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA", "path: shm");
         }
     }
 

@@ -1,57 +1,35 @@
 package io.verbena.examples;
 
+import static io.verbena.testing.Manual.filesIn;
+import static io.verbena.testing.Manual.find;
+import static io.verbena.testing.Manual.page;
+import static io.verbena.testing.Manual.read;
+import static io.verbena.testing.Manual.samples;
+import static io.verbena.testing.Manual.sourcesIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
+import io.verbena.base.RdmaException;
+import io.verbena.testing.Manual;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Keeps the README and the docs true to the code. */
 class ManualTest {
-    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
+    /** A sample that needs an integration's libraries lies among that module's tests. */
+    private static final List<String> PROGRAMS = sourcesIn(
+            "examples/src/main/java",
+            "etcd/src/test/java/io/verbena/examples",
+            "micrometer/src/test/java/io/verbena/examples",
+            "sockets/src/test/java/io/verbena/examples");
 
-    static Stream<Path> pages() throws IOException {
-        try (Stream<Path> docs = Files.list(ROOT.resolve("docs"))) {
-            return Stream.concat(
-                    Stream.of(ROOT.resolve("README.md")),
-                    docs.filter(file -> file.toString().endsWith(".md")))
-                    .toList()
-                    .stream();
-        }
-    }
-
-    private static String read(Path file) {
-        try {
-            return Files.readString(file);
-        } catch (IOException failure) {
-            throw new UncheckedIOException(failure);
-        }
-    }
-
-    private static String sourcesIn(String... folders) throws IOException {
-        var all = new StringBuilder();
-        for (String folder : folders) {
-            try (Stream<Path> files = Files.walk(ROOT.resolve(folder))) {
-                files.filter(file -> file.toString().endsWith(".java")).forEach(file -> all.append(read(file)));
-            }
-        }
-        return all.toString();
-    }
-
-    private static List<String> find(String pattern, String text) {
-        return Pattern.compile(pattern)
-                .matcher(text)
-                .results()
-                .map(result -> result.group(1))
-                .toList();
+    static Stream<Path> linkingPages() {
+        return Stream.concat(Manual.pages().stream(), Stream.of(Manual.ROOT.resolve("CHANGELOG.md")));
     }
 
     private static String squeezed(String code) {
@@ -59,18 +37,58 @@ class ManualTest {
     }
 
     @Test
-    void everySampleIsPartOfAnExampleOrATestThatRuns() throws IOException {
-        String code = squeezed(sourcesIn("examples/src/main/java", "etcd/src/test/java", "sockets/src/test/java"));
+    void everySampleIsPartOfAProgram() {
+        String code = squeezed(String.join("", PROGRAMS));
 
-        assertThat(pages().flatMap(page -> find("(?s)```java\n(.*?)```", read(page)).stream()))
+        assertThat(Manual.pages().stream().flatMap(page -> samples("java", read(page)).stream()))
                 .isNotEmpty()
                 .allMatch(sample -> code.contains(squeezed(sample)));
     }
 
     @Test
-    void everySnippetOfTheJavadocIsPartOfATest() throws IOException {
-        String tests = squeezed(sourcesIn("core/src/test/java"));
-        String javadoc = sourcesIn("core/src/main/java").replaceAll("(?m)^ *\\*", "");
+    void everyProgramIsStartedByATestOrByAnotherProgram() {
+        List<String> tests = sourcesIn(
+                "examples/src/test/java", "etcd/src/test/java", "micrometer/src/test/java", "sockets/src/test/java");
+        String starters = String.join("", tests) + String.join("", PROGRAMS);
+
+        assertThat(PROGRAMS.stream()
+                        .filter(program -> program.contains("static void main("))
+                        .map(program ->
+                                find("(?m)^[a-z ]*class (\\w+)", program).getFirst()))
+                .isNotEmpty()
+                .allMatch(name -> starters.contains(name + ".class"));
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "first-program",
+                "requests",
+                "messaging",
+                "remote-memory",
+                "control-plane",
+                "multirail",
+                "streams",
+                "netty",
+                "sockets-agent",
+                "verbs",
+                "connection-manager",
+                "simulator",
+                "monitoring"
+            })
+    void aPageOfTheGuideBeginsWithAWholeProgram(String name) {
+        String sample = squeezed(samples("java", page("guide/" + name)).getFirst());
+
+        assertThat(PROGRAMS.stream()
+                        .anyMatch(program -> squeezed(program).equals("packageio.verbena.examples;" + sample)))
+                .as("The sample is a whole file, less its package")
+                .isTrue();
+    }
+
+    @Test
+    void everySnippetOfTheJavadocIsPartOfATest() {
+        String tests = squeezed(String.join("", sourcesIn("core/src/test/java")));
+        String javadoc = String.join("", sourcesIn("core/src/main/java")).replaceAll("(?m)^ *\\*", "");
 
         assertThat(find("(?s)\\{@snippet :(.*?)\n }", javadoc))
                 .isNotEmpty()
@@ -78,17 +96,31 @@ class ManualTest {
     }
 
     @Test
-    void everyMessageThatIsExplainedExists() throws IOException {
-        String code = sourcesIn("core/src/main/java", "spark/src/main/java");
+    void everyMessageThatIsExplainedExists() {
+        String code = String.join("", sourcesIn("core/src/main/java", "spark/src/main/java"));
 
-        assertThat(find("(?m)^\\| (`.*?) \\|", read(ROOT.resolve("docs/troubleshooting.md"))))
+        assertThat(find("(?m)^\\| (`.*?) \\|", page("guide/troubleshooting")))
                 .flatMap(cell -> find("`(.*?)`", cell))
                 .isNotEmpty()
                 .allMatch(code::contains);
     }
 
+    @Test
+    void everyKindOfFailureIsExplained() {
+        assertThat(find("(?m)^\\| `(\\w+)`", Manual.section(page("guide/troubleshooting"), "Kinds of failure")))
+                .map(RdmaException.Kind::valueOf)
+                .containsExactlyInAnyOrder(RdmaException.Kind.values());
+    }
+
+    @Test
+    void theReadmeLinksToEveryPage() {
+        String readme = read(Manual.ROOT.resolve("README.md"));
+
+        assertThat(filesIn("docs", ".md")).allMatch(page -> readme.contains("](" + Manual.ROOT.relativize(page)));
+    }
+
     @ParameterizedTest
-    @MethodSource("pages")
+    @MethodSource("linkingPages")
     void everyLinkLeadsSomewhere(Path page) {
         for (String link : find("]\\((?!https?:)(.*?)\\)", read(page))) {
             String[] parts = link.split("#", 2);

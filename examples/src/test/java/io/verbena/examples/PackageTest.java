@@ -1,9 +1,12 @@
 package io.verbena.examples;
 
+import static io.verbena.testing.Manual.ROOT;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.ChildProcess;
+import io.verbena.testing.Manual;
+import io.verbena.testing.ReservedPort;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,7 +28,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(value = 10, unit = MINUTES)
 @Execution(ExecutionMode.SAME_THREAD)
 class PackageTest {
-    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
     private static final String PERF = " perf msg-lat stream-lat --verify --seconds 0.01 --warm-up 0 --json";
 
     @TempDir
@@ -110,6 +112,28 @@ class PackageTest {
                 .containsExactly("7.0");
         assertThat(run(java + "--enable-native-access=io.verbena -p" + path + "-m outsider/org.example.Outsider"))
                 .containsExactly("7.0");
+    }
+
+    @Test
+    void theGuidesFirstProgramRunsAsThePageSays() throws Exception {
+        String page = Manual.page("guide/first-program");
+        Files.writeString(
+                folder.resolve("GreetingServer.java"),
+                Manual.samples("java", page).get(0));
+        Files.writeString(
+                folder.resolve("GreetingClient.java"),
+                Manual.samples("java", page).get(1));
+        try (var port = new ReservedPort()) {
+            List<String> commands = Manual.samples("sh", Manual.section(page, "Running them")).stream()
+                    .map(sample -> sample.strip().replace("~/.m2", "$PWD").replace("7000", "" + port.number()))
+                    .toList();
+
+            // The request waits for the server to start, and the server ends cleanly on SIGTERM.
+            assertThat(run("PATH=$JAVA_HOME/bin:$PATH; %s > server.log 2>&1 & trap \"kill $!; wait\" EXIT; %s 2>&1"
+                            .formatted(commands.get(0), commands.get(1))))
+                    .isEqualTo(Manual.samples("text", page).getFirst().lines().toList());
+            assertThat(folder.resolve("server.log")).hasContent("listening on port " + port.number());
+        }
     }
 
     @Test

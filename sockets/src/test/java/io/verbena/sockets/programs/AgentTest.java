@@ -2,20 +2,19 @@ package io.verbena.sockets.programs;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.sockets.VerbenaSockets;
+import io.verbena.examples.HelloSockets;
+import io.verbena.examples.SocketsAsLibrary;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.ServerStreamChannel;
 import io.verbena.stream.StreamChannel;
 import io.verbena.testing.ChildProcess;
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
-import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -240,25 +239,26 @@ class AgentTest {
         }
     }
 
-    /** Is the manual's sample. */
-    static final class ProgramWithoutAgent {
-        static void main() throws Exception {
-            InetAddress loopback = InetAddress.getLoopbackAddress();
-            ServerSocketChannel listener = VerbenaSockets.selectorProvider().openServerSocketChannel();
-            listener.bind(new InetSocketAddress(loopback, 0));
-            Socket client = VerbenaSockets.socketFactory()
-                    .createSocket(loopback, listener.socket().getLocalPort());
-            InputStream accepted = listener.accept().socket().getInputStream();
-            while (VerbenaSockets.counters().get("connections.upgraded") < 2) Thread.sleep(1);
-            client.getOutputStream().write(7);
-            System.out.println("read " + accepted.read());
-        }
+    @Test
+    void theManualsSampleIsUpgraded() throws Exception {
+        server = start(List.of(), List.of(), HelloSockets.class, "server", "0");
+        client = start(
+                List.of(),
+                List.of(),
+                HelloSockets.class,
+                "client",
+                server.child().awaitOutput("listening on port "));
+
+        assertThat(client.child().awaitSuccess().output()).containsExactly("Hello, RDMA");
+        assertThat(List.of(client, server))
+                .allSatisfy(
+                        end -> assertThat(end.child().awaitError(CONNECTION)).endsWith("upgraded to shm"));
     }
 
     @Test
     void aProgramCanUseTheJarAsALibrary() throws Exception {
         List<String> command = new ArrayList<>(AgentProcess.command(
-                /* hasAgent= */ false, List.of("--enable-native-access=ALL-UNNAMED"), ProgramWithoutAgent.class));
+                /* hasAgent= */ false, List.of("--enable-native-access=ALL-UNNAMED"), SocketsAsLibrary.class));
         int classPath = command.indexOf("-cp") + 1;
         command.set(classPath, AGENT + File.pathSeparator + command.get(classPath));
         try (AgentProcess program = AgentProcess.of(command)) {
