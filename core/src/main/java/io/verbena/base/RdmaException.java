@@ -17,7 +17,7 @@ public class RdmaException extends RuntimeException {
         UNSUPPORTED,
         /** A limit was reached. The same call can succeed once resources have been released. */
         EXHAUSTED,
-        /** The peer rejected this connection or message. An unchanged retry will be rejected too. */
+        /** The peer rejected this connection or message. A retry helps only if the peer was full or closing. */
         REFUSED,
         /** A deadline passed. The operation may still have taken effect. */
         TIMED_OUT,

@@ -77,7 +77,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private @Nullable OutboundHandshake dialer;
     private @Nullable CoordinatorMessageLink connection;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
-    private String problem = "Check the address, that the coordinator runs, and that its TCP port is open.";
+    private String problem = "";
     private Duration timeout = Duration.ZERO;
     private boolean hasBeenGranted;
     private boolean hasSeenConflict;
@@ -150,6 +150,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     }
 
     private void giveUp() {
+        if (problem.isEmpty() && connection == null)
+            problem = "Check the address, that the coordinator runs, and that its TCP port is open.";
         String cause = problemKind == RdmaException.Kind.REFUSED
                 ? problem
                 : "The coordinator at %s port %d gave no claim within %s. %s"

@@ -140,7 +140,7 @@ public final class Peer {
     }
 
     /**
-     * The receiver reads a large lease in place, except on a NIC. A lease may go to many peers at once, and may be
+     * The receiver reads a large lease in place, if the device allows. A lease may go to many peers at once, and may be
      * closed as soon as this call returns.
      */
     public long trySend(Lease lease) {

@@ -163,7 +163,7 @@ final class StreamDialer {
     private void onStepFailed(IOException failure) {
         String message = "Cannot connect to %s (%s).".formatted(tcp.target, failure.getMessage());
         boolean hasTimedOut = failure instanceof SocketTimeoutException;
-        if (hasTimedOut && tcp.isConnecting()) message = tcp.explainSilence(stream.timeout);
+        if (hasTimedOut && tcp.isUnanswered()) message = tcp.explainSilence(stream.timeout);
         else if (hasTimedOut) message += " Check the address, and that the peer runs and accepts.";
         fail(message, hasTimedOut, failure);
     }

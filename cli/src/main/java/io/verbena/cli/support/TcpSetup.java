@@ -54,7 +54,7 @@ public final class TcpSetup {
             }
         }
         String remedy = last instanceof SocketTimeoutException
-                ? "Check the address, that the host is up, and that no firewall drops TCP to that port."
+                ? "Check the address, that the host is up and not overloaded, and that no firewall drops TCP to that port."
                 : "Start the listener first, and check the address.";
         throw new CommandFailure(
                 "Cannot connect to %s (%s). %s"

@@ -513,7 +513,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         if (dialer != null && selector == null) {
             fail(
                     RdmaException.Kind.TIMED_OUT,
-                    dialer.isConnecting()
+                    dialer.isUnanswered()
                             ? dialer.explainSilence(timeout)
                             : "%s did not answer within %s. Check the address, and that the peer runs and polls. `verbena doctor` tests the network."
                                     .formatted(peerName, time));

@@ -117,14 +117,21 @@ public final class TcpDialer {
         return "Cannot connect to %s (%s). %s".formatted(target, failure.getMessage(), remedy);
     }
 
-    /** Returns whether the host has neither accepted nor refused the latest dial. */
-    public boolean isConnecting() {
-        return connecting != null;
+    /**
+     * Returns whether the host has neither accepted nor refused a dial that is about to be given up. It asks the socket,
+     * because this process may have been too busy to notice.
+     */
+    public boolean isUnanswered() {
+        try {
+            return connecting != null && !connecting.finishConnecting();
+        } catch (IOException _) {
+            return false;
+        }
     }
 
-    /** Returns the message for a dial that {@link #isConnecting} still when its time is up. */
+    /** Returns the message for a dial that {@link #isUnanswered} when its time is up. */
     public String explainSilence(Duration timeout) {
-        return "%s did not answer within %s, not even with a refusal. Check the address, that the host is up, and that no firewall drops TCP to that port."
+        return "%s did not answer within %s, not even with a refusal. Check the address, that the host is up and not overloaded, and that no firewall drops TCP to that port."
                 .formatted(target, OptionChecks.time(timeout));
     }
 
