@@ -12,7 +12,6 @@ import java.time.Duration;
 
 /** A server, and a client that reads the server's region. They share a process here, but need not. */
 final class HelloMemory {
-
     public static void main(String[] arguments) throws Exception {
         Duration timeout = Duration.ofSeconds(10);
         Deployment deployment = Deployment.builder("hello").dynamicClients().build();

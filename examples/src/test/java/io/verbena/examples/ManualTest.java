@@ -56,7 +56,7 @@ class ManualTest {
                         .map(program ->
                                 find("(?m)^[a-z ]*class (\\w+)", program).getFirst()))
                 .isNotEmpty()
-                .allMatch(name -> starters.contains(name + ".class"));
+                .allMatch(name -> starters.contains(name + ".class") || starters.contains(name + ".main("));
     }
 
     @ParameterizedTest

@@ -111,7 +111,7 @@ class ReferenceTest {
         assertThat(checked).isPositive();
     }
 
-    private static long parseNumber(String cell) {
+    private static double parseNumber(String cell) {
         return cell.startsWith("0x") ? Long.decode(cell) : ByteSizes.parse(cell.replace(",", ""));
     }
 
@@ -174,11 +174,15 @@ class ReferenceTest {
     void everyThreadIsListed() {
         String threads = page("reference/threads");
         Stream<String> named = find("(?:\\.name\\(|UnbiasedThread\\(\\w+, )\"(verbena-[a-z-]+)\"", CODE).stream();
-        Stream<String> loops = find("new (?:BackgroundLoop|BlockingLifecycle)\\([^;\"]*\"([a-z-]+)\"", CODE).stream()
+        Stream<String> loops = find("new (?:BackgroundLoop|BlockingLifecycle)\\(([^;]*);", CODE).stream()
+                .flatMap(arguments -> find("\"([a-z-]+)\"", arguments).stream())
                 .map("verbena-"::concat);
 
+        assertThat(find("BackgroundThreads\\.\\w+\\(\"(\\w+)\"", CODE))
+                .isNotEmpty()
+                .allMatch(job -> threads.contains("`" + job + "`"));
         assertThat(Stream.concat(named, loops))
-                .contains("verbena-service", "verbena-messaging")
+                .contains("verbena-service", "verbena-messaging", "verbena-node-")
                 .allMatch(name -> threads.contains(name.endsWith("-") ? "`" + name : "`" + name + "`"));
     }
 }
