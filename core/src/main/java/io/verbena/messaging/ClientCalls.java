@@ -56,7 +56,7 @@ final class ClientCalls implements ClientConnector.Listener {
     private final SequencedSet<Call> blocked = new LinkedHashSet<>();
 
     private String lastFailure =
-            "It has not answered. Check the address, that the server runs, and that its TCP port is open.";
+            "The connection was still being made. Check the address, and test the network with `verbena doctor`.";
     private boolean isClosed;
 
     ClientCalls(BlockingEndpoint endpoint, String host, int port) {

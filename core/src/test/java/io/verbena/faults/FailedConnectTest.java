@@ -58,7 +58,7 @@ class FailedConnectTest {
         try (var silent = new SilentPort();
                 RequestClient client = RequestClient.open("127.0.0.1", silent.number())) {
             assertThatThrownBy(() -> client.request(new byte[0], Duration.ofMillis(300)))
-                    .hasMessageContainingAll("was not delivered", "its TCP port is open");
+                    .hasMessageContainingAll("was not delivered", "still being made", "verbena doctor");
         }
     }
 

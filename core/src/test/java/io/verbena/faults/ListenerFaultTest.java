@@ -94,7 +94,16 @@ class ListenerFaultTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"474554202f204854", "5652424e01010061", "5652424e01013001", "5652424e0101ffff"})
+    @ValueSource(
+            strings = {
+                "50",
+                "50494e470d0a",
+                "56525858",
+                "474554202f204854",
+                "5652424e01010061",
+                "5652424e01013001",
+                "5652424e0101ffff"
+            })
     void aWrongMagicOrAnImpossibleLengthIsClosedWithoutWaiting(String hex) throws IOException {
         try (Socket _ = stray(HexFormat.of().parseHex(hex))) {
             awaitTurnedAway(1);

@@ -385,11 +385,18 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
             ChannelPromise promise = takeConnectPromise();
             if (promise == null) return;
             IOException failure = socket.failure().orElseGet(ClosedChannelException::new);
-            promise.tryFailure(
-                    failure instanceof SocketTimeoutException
-                            ? new ConnectTimeoutException(failure.getMessage())
-                            : failure);
+            if (parent() != null) promise.tryFailure(withoutStack(failure));
+            else if (failure instanceof SocketTimeoutException)
+                promise.tryFailure(new ConnectTimeoutException(failure.getMessage()));
+            else promise.tryFailure(failure);
             if (isOpen) ioHandle.close();
+        }
+
+        /** Netty logs each accepted channel that fails to register, and a health check would fill the log with stacks. */
+        private static IOException withoutStack(IOException failure) {
+            var brief = new IOException(failure.getMessage());
+            brief.setStackTrace(new StackTraceElement[0]);
+            return brief;
         }
     }
 }

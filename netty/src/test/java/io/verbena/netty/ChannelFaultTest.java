@@ -9,6 +9,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.verbena.netty.ChannelTest.Collector;
 import io.verbena.netty.ChannelTest.Echo;
 import io.verbena.stream.Hello;
@@ -19,10 +22,12 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
+import java.net.Socket;
 import java.net.SocketException;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -80,6 +85,35 @@ class ChannelFaultTest {
 
             assertThat(connecting.await().cause()).hasMessageContaining("secret");
             connecting.channel().closeFuture().sync();
+        }
+    }
+
+    @Test
+    void aServerWithASecretRefusesAPlainClientWithoutAStack() throws Exception {
+        var options = ContextOptions.builder(Map.of()).secret(Secret.of("sesame"));
+        try (var loops = new EventLoopFixture(options, EventLoopFixture.waitingForHello())) {
+            var registration = new CompletableFuture<ChannelFuture>();
+            // This stands for the bootstrap's own acceptor, which only logs the failure.
+            ChannelHandler acceptor = new ChannelInboundHandlerAdapter() {
+                @Override
+                public void channelRead(ChannelHandlerContext context, Object child) {
+                    registration.complete(loops.servers.register((Channel) child));
+                }
+            };
+            Channel server = loops.server()
+                    .handler(acceptor)
+                    .childHandler(new Echo())
+                    .bind(EventLoopFixture.ANY_PORT)
+                    .sync()
+                    .channel();
+            try (var plain = new Socket()) {
+                plain.connect(server.localAddress());
+                plain.getOutputStream().write('P');
+
+                Throwable refusal = registration.get().await().cause();
+                assertThat(refusal).hasMessageContaining("does not speak").hasNoCause();
+                assertThat(refusal.getStackTrace()).isEmpty();
+            }
         }
     }
 
