@@ -34,6 +34,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -48,6 +49,9 @@ final class CoordinatorClaim implements ControlPlane.Claim {
      * first.
      */
     private static final Duration CONFLICT_RETRY_DELAY = Duration.ofSeconds(2);
+
+    /** A holder that still has its id after this time is alive. */
+    private static final long CONFLICT_NANOS = 2 * ControlPlane.CLAIM_LIFETIME.toNanos();
 
     private static final String LOOPBACK_HINT =
             " A coordinator that has no secret serves other hosts only if it is given an address to listen on.";
@@ -69,7 +73,6 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final PromiseOwner promises;
     private final EventLoop.Timer retry;
     private final EventLoop.Timer deadline;
-    private final EventLoop.Timer conflictDeadline;
     private final ContextState.CloseHook closeHook;
 
     private volatile int node;
@@ -82,6 +85,10 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private boolean hasBeenGranted;
     private boolean hasSeenConflict;
     private boolean isHeld;
+    private long claimSentAt;
+
+    /** When the present connection first heard that another node holds the id. */
+    private OptionalLong conflictSince = OptionalLong.empty();
 
     CoordinatorClaim(Context context, String host, int port, int node, CoordinatorMessage.@Nullable IdRange range) {
         this.contextState = InternalAccess.contextState(context);
@@ -99,7 +106,6 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.granted = promises.newPromise();
         this.retry = background.loop.newTimer(this::tryAgain);
         this.deadline = background.loop.newTimer(this::giveUp);
-        this.conflictDeadline = background.loop.newTimer(this::giveUp);
         this.closeHook = contextState.adopt(this::close);
     }
 
@@ -118,6 +124,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private void tryAgain() {
         if (connection != null) {
+            claimSentAt = background.loop.now();
             connection.send(
                     CLAIM,
                     range == null || hasBeenGranted
@@ -143,7 +150,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         watchedFolders.onDisconnected();
         // After a long outage the living nodes' connections may take longer to come back than the coordinator waits.
         hasSeenConflict |= range != null && !hasBeenGranted;
-        conflictDeadline.stop();
+        conflictSince = OptionalLong.empty();
         problemKind = RdmaException.Kind.TIMED_OUT;
         problem = reason;
         retry.start(RETRY);
@@ -217,7 +224,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         if (range != null && !hasBeenGranted) node = id;
         hasSeenConflict = false;
         isHeld = true;
-        List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
+        List.of(retry, deadline).forEach(EventLoop.Timer::stop);
         published.forEach((key, record) -> send(RECORD, key, record));
         watchedRecords.watched().forEach(key -> send(WATCH, key, new byte[0]));
         watchedFolders.watched().forEach(folder -> send(WATCH, folder, new byte[0]));
@@ -237,8 +244,10 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             return;
         }
         hasSeenConflict = true;
-        if (!conflictDeadline.isRunning()) conflictDeadline.start(ControlPlane.CLAIM_LIFETIME.multipliedBy(2));
-        retry.start(RETRY);
+        if (conflictSince.isEmpty()) conflictSince = OptionalLong.of(background.loop.now());
+        // An answer may have been held up on its way, so it proves only that the id was held when the claim left.
+        if (claimSentAt - conflictSince.getAsLong() >= CONFLICT_NANOS) giveUp();
+        else retry.start(RETRY);
     }
 
     private void send(int kind, RecordKey key, byte[] bytes) {
@@ -323,7 +332,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     }
 
     private void release(RdmaException cause) {
-        List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
+        List.of(retry, deadline).forEach(EventLoop.Timer::stop);
         if (dialer != null) dialer.cancel();
         if (connection != null) connection.close();
         promises.failAll(cause);

@@ -21,7 +21,7 @@ final class Cluster implements AutoCloseable {
     final Testbed bed;
     final Deployment deployment;
     Coordinator coordinator;
-    private final Context coordinatorHost;
+    final Context coordinatorHost;
     private final ReservedPort port = new ReservedPort();
     private final InetSocketAddress address;
 

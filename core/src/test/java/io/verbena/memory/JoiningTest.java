@@ -121,6 +121,23 @@ class JoiningTest {
     }
 
     @Test
+    void aSuccessorThatIsCutOffWhileTheOldClaimLapsesIsNotRefused() {
+        List<Context> hosts = Stream.generate(bed::newContext).limit(4).toList();
+        cluster.joinAll(id -> cluster.start(hosts.get(id), cluster.deployment, id, Cluster.options()));
+        Context host = bed.newContext();
+        CompletableFuture<MemoryNode> successor = cluster.start(host, cluster.deployment, 1, Cluster.options());
+        bed.pass(Duration.ofSeconds(2));
+        bed.simulation.crash(bed.deviceOf(hosts.get(1)));
+        bed.pass(Duration.ofSeconds(4));
+        assertThat(successor).isNotDone();
+
+        // The last answer that it hears within its 10 s says that the id is held, and the claim lapses a second later.
+        bed.simulation.stall(bed.deviceOf(cluster.coordinatorHost), bed.deviceOf(host), Duration.ofMillis(4200));
+
+        assertThat(cluster.await(successor).id()).isEqualTo(1);
+    }
+
+    @Test
     void aNodeThatWasSilentForLongFindsItselfReplacedAndStops() {
         List<Context> hosts = Stream.generate(bed::newContext).limit(4).toList();
         List<User> users = cluster.connect(

@@ -114,6 +114,8 @@ final class EtcdClaim implements ControlPlane.Claim {
         long heldSince = start;
         while (!endReason.isDone()) {
             RdmaException problem;
+            // An answer may be held up on its way, so it proves only that the id was held when the question left.
+            long askedAt = System.nanoTime();
             try {
                 if (lease.acquire()) return;
                 if (freeIds != null && System.nanoTime() - start < NANOSECONDS.convert(timeout)) {
@@ -122,7 +124,7 @@ final class EtcdClaim implements ControlPlane.Claim {
                     continue;
                 }
                 problem = heldByAnother();
-                if (System.nanoTime() - heldSince > 2 * ControlPlane.CLAIM_LIFETIME.toNanos()) throw problem;
+                if (askedAt - heldSince > 2 * ControlPlane.CLAIM_LIFETIME.toNanos()) throw problem;
             } catch (EtcdClient.CallFailure failure) {
                 if (failure.isAccessDenied) throw denied(failure);
                 heldSince = System.nanoTime();
