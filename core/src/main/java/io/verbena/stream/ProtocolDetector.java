@@ -66,11 +66,7 @@ final class ProtocolDetector implements PendingStream.Step {
             mayGoOn = false;
         }
         ByteBuffer start = io.received();
-        boolean isMagic = MAGICS.stream()
-                .anyMatch(magic -> ByteBuffer.allocate(Integer.BYTES)
-                        .putInt(0, magic)
-                        .limit(start.limit())
-                        .equals(start));
+        boolean isMagic = MAGICS.stream().anyMatch(io::mayBeginWith);
         boolean isWhole = start.limit() == Integer.BYTES;
         if (isMagic && !isWhole && mayGoOn) return;
         pending.stepDeadline.stop();

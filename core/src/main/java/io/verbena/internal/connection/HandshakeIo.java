@@ -35,6 +35,12 @@ public final class HandshakeIo {
         return incoming.slice(0, incoming.position());
     }
 
+    /** Returns whether the {@link #received} bytes, however few they are, agree with this magic number. */
+    public boolean mayBeginWith(int magic) {
+        int length = Math.min(incoming.position(), Integer.BYTES);
+        return ByteBuffer.allocate(Integer.BYTES).putInt(0, magic).limit(length).equals(incoming.slice(0, length));
+    }
+
     public byte[] take() {
         byte[] bytes = Arrays.copyOf(incoming.array(), incoming.position());
         incoming = ByteBuffer.allocate(0);

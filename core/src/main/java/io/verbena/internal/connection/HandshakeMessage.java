@@ -100,12 +100,6 @@ public record HandshakeMessage(
         return isValid && length >= MIN_BYTES && length <= MAX_BYTES ? length : -1;
     }
 
-    /** Returns whether a message can begin with these bytes, however few they are. */
-    static boolean mayBeginWith(ByteBuffer start) {
-        int length = Math.min(start.limit(), Integer.BYTES);
-        return ByteBuffer.allocate(Integer.BYTES).putInt(0, MAGIC).limit(length).equals(start.slice(0, length));
-    }
-
     /** Returns null for anything but a whole message. */
     static @Nullable Received decode(byte[] bytes, @Nullable Secret secret) {
         if (bytes.length < MIN_BYTES || lengthOf(ByteBuffer.wrap(bytes)) != bytes.length) return null;

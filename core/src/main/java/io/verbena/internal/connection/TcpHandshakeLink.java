@@ -68,7 +68,7 @@ final class TcpHandshakeLink implements HandshakeLink {
     private HandshakeMessage.@Nullable Received receive() throws IOException {
         if (!io.fill(HandshakeMessage.PREFIX_BYTES)) {
             // A peer of another protocol may send only a short command, and then wait for an answer.
-            if (!HandshakeMessage.mayBeginWith(io.received())) throw HandshakeMessage.foreignPeer();
+            if (!io.mayBeginWith(HandshakeMessage.MAGIC)) throw HandshakeMessage.foreignPeer();
             return null;
         }
         int length = HandshakeMessage.lengthOf(io.received());
