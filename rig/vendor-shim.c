@@ -275,12 +275,14 @@ static int poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
 /*
  * sw/rxe/rxe_req.c runs a bind again when it resends an earlier request, and then fails. No NIC does that.
  * So a bind is fenced behind an empty READ, which ends only once all earlier requests have been acknowledged.
+ * That READ is fenced too, because sw/rxe/rxe_resp.c loses the region of an earlier READ that is resent after it.
  */
 static int post_one(struct ibv_qp *qp, const struct ibv_send_wr *given)
 {
     struct pair *pair = pair_of(qp);
     struct ibv_send_wr request = *given;
-    struct ibv_send_wr read = {.wr_id = OWN_REQUEST, .next = &request, .opcode = IBV_WR_RDMA_READ};
+    struct ibv_send_wr read = {
+        .wr_id = OWN_REQUEST, .next = &request, .opcode = IBV_WR_RDMA_READ, .send_flags = IBV_SEND_FENCE};
     struct ibv_send_wr *bad;
     bool must_wait = request.opcode == IBV_WR_BIND_MW && pair->has_sent;
     request.next = NULL;
