@@ -4,12 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Capability;
+import io.verbena.base.LinkLayer;
 import io.verbena.base.RdmaException;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.LocalPath;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -135,18 +138,20 @@ class IndependentConnectionContractTest extends MessagingContract {
 
         assertThat(byPort.remoteHost()).contains(at.getAddress());
         assertThat(server.connected.getLast().remoteHost()).contains(bed.addressOf(caller.context));
-        assertThat(byAddress.remoteHost()).contains(hostByDatagram(server));
+        assertThat(byAddress.remoteHost()).isEqualTo(hostByDatagram(server));
         // Without UD the handshake runs over TCP, and within one host the kernel dials an address from that same
         // address.
         boolean isDialedFromServersAddress = kind == Testbed.Kind.RXE && !has(Capability.UD_QUEUE_PAIRS);
         assertThat(server.connected.getFirst().remoteHost())
-                .contains(hostByDatagram(isDialedFromServersAddress ? server : caller));
+                .isEqualTo(hostByDatagram(isDialedFromServersAddress ? server : caller));
     }
 
-    /** Soft-RoCE has addresses of its own, while TCP runs on loopback. */
-    private InetAddress hostByDatagram(Node node) {
-        return kind == Testbed.Kind.RXE
-                ? bed.deviceOf(node.context).defaultPath().gid().gid().toInetAddress()
-                : bed.addressOf(node.context);
+    /** Soft-RoCE has addresses of its own, while TCP runs on loopback. An InfiniBand port has no IP address. */
+    private Optional<InetAddress> hostByDatagram(Node node) {
+        if (kind != Testbed.Kind.RXE) return Optional.of(bed.addressOf(node.context));
+        LocalPath path = bed.deviceOf(node.context).defaultPath();
+        return path.port().linkLayer() == LinkLayer.ETHERNET
+                ? Optional.of(path.gid().gid().toInetAddress())
+                : Optional.empty();
     }
 }
