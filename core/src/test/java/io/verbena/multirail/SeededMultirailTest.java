@@ -215,6 +215,12 @@ class SeededMultirailTest {
             Stream.concat(near.stream(), far.stream())
                     .forEach(each -> lateWrites.addAndGet(each.counters().get("dropped.forbidden")));
             ends.forEach(end -> end.endpoint.abort());
+            // The pool is freed only with its context and its last lease, and each seed has used megabytes of it.
+            for (StreamingEndpoint end : ends) {
+                end.posted.forEach(Lease::close);
+                end.returned.forEach(Lease::close);
+                end.endpoint.context().abort();
+            }
         });
         assertThat(lateWrites).as("writes that only a revoked key stopped").hasPositiveValue();
         assertThat(withdrawnSends.get() > 0).isEqualTo(withdraws);
