@@ -18,8 +18,10 @@ public enum Status {
                     + " operation, or an atomic's address is not a multiple of 8."),
     REM_ACCESS_ERR(
             10,
-            "The remote key is wrong or revoked, the range lies outside the region, or the region lacks the right."),
-    REM_OP_ERR(11, "The peer could not use its own receive buffer: that region is closed or lacks LOCAL_WRITE."),
+            "The remote key is wrong or revoked, the range lies outside the region, or the region lacks the right. The keys of a process that has just died are revoked too."),
+    REM_OP_ERR(
+            11,
+            "The peer could not use its own receive buffer: that region is closed or lacks LOCAL_WRITE, or the peer's process is dead and the kernel is freeing its memory."),
     RETRY_EXC_ERR(
             12, "The peer did not answer: it is dead, unreachable or stalled, or its queue pair is not connected."),
     RNR_RETRY_EXC_ERR(13, "The peer posted no receive in time. Post receives first, or set rnrRetryCount to 7."),
