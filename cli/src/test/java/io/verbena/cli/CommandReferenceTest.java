@@ -1,15 +1,14 @@
 package io.verbena.cli;
 
-import static io.verbena.testing.Manual.find;
-import static io.verbena.testing.Manual.samples;
-import static io.verbena.testing.Manual.section;
+import static io.verbena.testing.ManualPages.find;
+import static io.verbena.testing.ManualPages.samples;
+import static io.verbena.testing.ManualPages.section;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatNoException;
 
 import io.verbena.cli.pipe.StandardStreams;
 import io.verbena.testing.ChildProcess;
-import io.verbena.testing.Manual;
-import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.ManualPages;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -18,7 +17,7 @@ import picocli.CommandLine;
 
 /** Keeps the manual true to the commands. */
 class CommandReferenceTest {
-    private static final String COMMANDS = Manual.page("reference/commands");
+    private static final String COMMANDS = ManualPages.page("reference/commands");
 
     private static CommandLine verbena() {
         return Verbena.commandLine(StandardStreams.ofThisProcess());
@@ -40,8 +39,8 @@ class CommandReferenceTest {
 
     @Test
     void everyCommandLineOfASampleIsAccepted() {
-        assertThat(Manual.pages().stream()
-                        .flatMap(page -> samples("sh", Manual.read(page)).stream())
+        assertThat(ManualPages.pages().stream()
+                        .flatMap(page -> samples("sh", ManualPages.read(page)).stream())
                         .flatMap(sample -> find("\\./verbena ([^#>\n]+)", sample).stream()))
                 .isNotEmpty()
                 .allSatisfy(line -> assertThatNoException()
@@ -54,7 +53,7 @@ class CommandReferenceTest {
         try (ChildProcess listener = new CommandThread(
                         "pipe --listen 127.0.0.1:0", Path.of("/dev/null"), folder.resolve("copy.tar"))
                 .child()) {
-            String sender = SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
+            String sender = ChildProcess.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
             String script =
                     samples("sh", section(COMMANDS, "pipe")).getLast().replace("./verbena pipe 10.0.0.5:7000", sender);
             try (ChildProcess shell =

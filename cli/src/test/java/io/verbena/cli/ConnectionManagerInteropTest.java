@@ -78,7 +78,7 @@ class ConnectionManagerInteropTest {
     private static String peer(String end) {
         return """
                 for ((k = 1; ; k++)); do until [ -e $k.step ]; do sleep 0.05; done; cat $k.step; done |
-                  %s 2>&1 | while read -r line; do echo "$line" >> %s.log; done""".formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(RdmacmPeer.class)), end);
+                  %s 2>&1 | while read -r line; do echo "$line" >> %s.log; done""".formatted(ChildProcess.quote(ChildProcess.javaCommand(RdmacmPeer.class)), end);
     }
 
     private List<String> run(String script) throws IOException, InterruptedException {

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.ChildProcess;
-import io.verbena.testing.SoftRoceGuest;
 import java.net.InetAddress;
 import java.net.Socket;
 import java.util.List;
@@ -22,7 +21,7 @@ class DefaultPipeTest {
                         "sh",
                         "-c",
                         "echo text | "
-                                + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
+                                + ChildProcess.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
             assertThat(sender.awaitSuccess().errors()).containsExactly("path: tcp (shm: the peer does not use shm)");
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
         }
@@ -56,7 +55,7 @@ class DefaultPipeTest {
             int port = Cli.portOf(listener);
             new Socket(InetAddress.getLoopbackAddress(), port).close();
             try (ChildProcess sender = ChildProcess.start(
-                    List.of("sh", "-c", "echo text | " + SoftRoceGuest.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
+                    List.of("sh", "-c", "echo text | " + ChildProcess.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
                 sender.awaitSuccess();
             }
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
@@ -68,7 +67,7 @@ class DefaultPipeTest {
     void onATerminalItShowsBytesAndRate() throws Exception {
         try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             String send = "(echo one; sleep 2; echo two) | "
-                    + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
+                    + ChildProcess.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
             try (ChildProcess terminal =
                     ChildProcess.start(List.of("script", "--quiet", "--return", "--command", send, "/dev/null"))) {
                 assertThat(terminal.awaitSuccess().output()).anyMatch(line -> line.matches(".*0.0 MiB, .* MiB/s.*"));

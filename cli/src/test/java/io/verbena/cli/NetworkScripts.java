@@ -2,6 +2,7 @@ package io.verbena.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.testing.Checkout;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
 import java.io.IOException;
@@ -23,7 +24,7 @@ final class NetworkScripts {
               nft add chain inet lossy out '{ type filter hook output priority 0; }'
               for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
             }
-            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
+            """.formatted(ChildProcess.quote(ChildProcess.javaCommand(Verbena.class)));
 
     private NetworkScripts() {}
 
@@ -50,14 +51,13 @@ final class NetworkScripts {
             throws IOException, InterruptedException {
         Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        List<String> rig =
-                ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
+        List<String> rig = ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", Checkout.ROOT.toString()));
         return run(folder, """
                 %s --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
                 %s
                 wait $guest
                 nft list ruleset
-                """.formatted(SoftRoceGuest.quote(rig), onHost));
+                """.formatted(ChildProcess.quote(rig), onHost));
     }
 }

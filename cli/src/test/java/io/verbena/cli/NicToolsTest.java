@@ -20,7 +20,7 @@ class NicToolsTest {
             set -e
             verbena() { %s "$@"; }
             await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
+            """.formatted(ChildProcess.quote(ChildProcess.javaCommand(Verbena.class)));
 
     /** It is long because each run starts a JVM in the guest. */
     @Test
@@ -51,7 +51,7 @@ class NicToolsTest {
                 (ulimit -l 100; unprivileged)
                 chmod 0 /dev/infiniband/uverbs0; rm /dev/infiniband/uverbs1
                 unprivileged
-                """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)))));
+                """.formatted(ChildProcess.quote(ChildProcess.javaCommand(Verbena.class)))));
 
         assertThat(output)
                 .contains(
@@ -67,7 +67,7 @@ class NicToolsTest {
     @Tag("long")
     void theFullDoctorPassesWithinTheDefaultLimitOfLockedMemory() throws InterruptedException {
         List<String> report = inGuest("ulimit -l 8192; setpriv --bounding-set=-ipc_lock %s %s"
-                .formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)), FULL_DOCTOR));
+                .formatted(ChildProcess.quote(ChildProcess.javaCommand(Verbena.class)), FULL_DOCTOR));
 
         assertThat(report)
                 .contains("        driver: the kernel's Soft-RoCE")
@@ -155,8 +155,7 @@ class NicToolsTest {
 
     /** Returns the line of a script after which every JVM loads the vendor's shim. */
     private static String as(VendorShim vendor) {
-        return "export JDK_JAVA_OPTIONS=%s\n"
-                .formatted(SoftRoceGuest.quote(List.of("\"-D" + vendor.property() + "\"")));
+        return "export JDK_JAVA_OPTIONS=%s\n".formatted(ChildProcess.quote(List.of("\"-D" + vendor.property() + "\"")));
     }
 
     private static List<String> inGuest(String script) throws InterruptedException {

@@ -1,15 +1,16 @@
 package io.verbena.examples;
 
-import static io.verbena.testing.Manual.filesIn;
-import static io.verbena.testing.Manual.find;
-import static io.verbena.testing.Manual.page;
-import static io.verbena.testing.Manual.read;
-import static io.verbena.testing.Manual.samples;
-import static io.verbena.testing.Manual.sourcesIn;
+import static io.verbena.testing.ManualPages.filesIn;
+import static io.verbena.testing.ManualPages.find;
+import static io.verbena.testing.ManualPages.page;
+import static io.verbena.testing.ManualPages.read;
+import static io.verbena.testing.ManualPages.samples;
+import static io.verbena.testing.ManualPages.sourcesIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
-import io.verbena.testing.Manual;
+import io.verbena.testing.Checkout;
+import io.verbena.testing.ManualPages;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
@@ -29,7 +30,7 @@ class ManualTest {
             "sockets/src/test/java/io/verbena/examples");
 
     static Stream<Path> linkingPages() {
-        return Stream.concat(Manual.pages().stream(), Stream.of(Manual.ROOT.resolve("CHANGELOG.md")));
+        return Stream.concat(ManualPages.pages().stream(), Stream.of(Checkout.ROOT.resolve("CHANGELOG.md")));
     }
 
     private static String squeezed(String code) {
@@ -40,7 +41,7 @@ class ManualTest {
     void everySampleIsPartOfAProgram() {
         String code = squeezed(String.join("", PROGRAMS));
 
-        assertThat(Manual.pages().stream().flatMap(page -> samples("java", read(page)).stream()))
+        assertThat(ManualPages.pages().stream().flatMap(page -> samples("java", read(page)).stream()))
                 .isNotEmpty()
                 .allMatch(sample -> code.contains(squeezed(sample)));
     }
@@ -107,16 +108,16 @@ class ManualTest {
 
     @Test
     void everyKindOfFailureIsExplained() {
-        assertThat(find("(?m)^\\| `(\\w+)`", Manual.section(page("guide/troubleshooting"), "Kinds of failure")))
+        assertThat(find("(?m)^\\| `(\\w+)`", ManualPages.section(page("guide/troubleshooting"), "Kinds of failure")))
                 .map(RdmaException.Kind::valueOf)
                 .containsExactlyInAnyOrder(RdmaException.Kind.values());
     }
 
     @Test
     void theReadmeLinksToEveryPage() {
-        String readme = read(Manual.ROOT.resolve("README.md"));
+        String readme = read(Checkout.ROOT.resolve("README.md"));
 
-        assertThat(filesIn("docs", ".md")).allMatch(page -> readme.contains("](" + Manual.ROOT.relativize(page)));
+        assertThat(filesIn("docs", ".md")).allMatch(page -> readme.contains("](" + Checkout.ROOT.relativize(page)));
     }
 
     @ParameterizedTest

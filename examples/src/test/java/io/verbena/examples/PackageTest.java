@@ -1,11 +1,11 @@
 package io.verbena.examples;
 
-import static io.verbena.testing.Manual.ROOT;
+import static io.verbena.testing.Checkout.ROOT;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.ChildProcess;
-import io.verbena.testing.Manual;
+import io.verbena.testing.ManualPages;
 import io.verbena.testing.ReservedPort;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -116,22 +116,23 @@ class PackageTest {
 
     @Test
     void theGuidesFirstProgramRunsAsThePageSays() throws Exception {
-        String page = Manual.page("guide/first-program");
+        String page = ManualPages.page("guide/first-program");
         Files.writeString(
                 folder.resolve("GreetingServer.java"),
-                Manual.samples("java", page).get(0));
+                ManualPages.samples("java", page).get(0));
         Files.writeString(
                 folder.resolve("GreetingClient.java"),
-                Manual.samples("java", page).get(1));
+                ManualPages.samples("java", page).get(1));
         try (var port = new ReservedPort()) {
-            List<String> commands = Manual.samples("sh", Manual.section(page, "Running them")).stream()
+            List<String> commands = ManualPages.samples("sh", ManualPages.section(page, "Running them")).stream()
                     .map(sample -> sample.strip().replace("~/.m2", "$PWD").replace("7000", "" + port.number()))
                     .toList();
 
             // The request waits for the server to start, and the server ends cleanly on SIGTERM.
             assertThat(run("PATH=$JAVA_HOME/bin:$PATH; %s > server.log 2>&1 & trap \"kill $!; wait\" EXIT; %s 2>&1"
                             .formatted(commands.get(0), commands.get(1))))
-                    .isEqualTo(Manual.samples("text", page).getFirst().lines().toList());
+                    .isEqualTo(
+                            ManualPages.samples("text", page).getFirst().lines().toList());
             assertThat(folder.resolve("server.log")).hasContent("listening on port " + port.number());
         }
     }

@@ -1,9 +1,9 @@
 package io.verbena.examples;
 
-import static io.verbena.testing.Manual.find;
-import static io.verbena.testing.Manual.page;
-import static io.verbena.testing.Manual.section;
-import static io.verbena.testing.Manual.sourcesIn;
+import static io.verbena.testing.ManualPages.find;
+import static io.verbena.testing.ManualPages.page;
+import static io.verbena.testing.ManualPages.section;
+import static io.verbena.testing.ManualPages.sourcesIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.internal.util.ByteSizes;
@@ -16,7 +16,8 @@ import io.verbena.multirail.MultirailOptions;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.stream.StreamOptions;
-import io.verbena.testing.Manual;
+import io.verbena.testing.Checkout;
+import io.verbena.testing.ManualPages;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.AllocationOptions;
 import io.verbena.verbs.CompletionQueueOptions;
@@ -154,7 +155,8 @@ class ReferenceTest {
     @Test
     void everyRowIsACounterAlsoAmongThoseWhoseNamesAreComputed() {
         String agent = String.join("", sourcesIn("sockets/src/main/java"));
-        String reasons = Manual.read(Manual.ROOT.resolve("sockets/src/main/java/io/verbena/sockets/TcpReason.java"));
+        String reasons =
+                ManualPages.read(Checkout.ROOT.resolve("sockets/src/main/java/io/verbena/sockets/TcpReason.java"));
         List<String> computed = new ArrayList<>(find("values\\.put\\(\"([\\w.]+)\",", agent));
         for (String reason : find("(?m)^ {4}([A-Z_]+)\\(", reasons))
             computed.add("connections.tcp." + reason.toLowerCase(Locale.ROOT));

@@ -1,12 +1,12 @@
 package io.verbena.examples;
 
-import static io.verbena.testing.Manual.samples;
-import static io.verbena.testing.Manual.section;
+import static io.verbena.testing.ManualPages.samples;
+import static io.verbena.testing.ManualPages.section;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.testing.Checkout;
 import io.verbena.testing.ChildProcess;
-import io.verbena.testing.Manual;
-import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.ManualPages;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -16,15 +16,15 @@ import org.junit.jupiter.api.io.TempDir;
 /** The guide's server and client in two network namespaces. */
 @Tag("system")
 class TwoHostsTest {
-    private static final String PAGE = Manual.page("guide/two-hosts");
+    private static final String PAGE = ManualPages.page("guide/two-hosts");
 
     @Test
     void theClientPrintsWhatTheGuideShowsAndNeedsTheSecret(@TempDir Path folder) throws InterruptedException {
-        String server = SoftRoceGuest.quote(ChildProcess.javaCommand(GreetingServer.class, "7000"));
-        String client = SoftRoceGuest.quote(ChildProcess.javaCommand(GreetingClient.class, "10.9.0.2", "7000", "Ada"));
+        String server = ChildProcess.quote(ChildProcess.javaCommand(GreetingServer.class, "7000"));
+        String client = ChildProcess.quote(ChildProcess.javaCommand(GreetingClient.class, "10.9.0.2", "7000", "Ada"));
         String script = samples("sh", section(PAGE, "Keeping strangers out")).getFirst()
-                + SoftRoceGuest.quote(List.of(
-                        Manual.ROOT.resolve("bench/two-hosts").toString(),
+                + ChildProcess.quote(List.of(
+                        Checkout.ROOT.resolve("bench/two-hosts").toString(),
                         "--server",
                         server,
                         "7000",

@@ -5,7 +5,7 @@ import static io.verbena.spark.SparkCluster.PLUGIN;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Manual;
+import io.verbena.testing.ManualPages;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -19,7 +19,7 @@ class SubmittedJarTest {
 
     @Test
     void withTheJarAndTwoSettingsEveryBlockOfAShuffleArrivesIntactOverRdma() throws Exception {
-        List<String> settings = Manual.find("--conf (\\S+)", Manual.page("guide/spark"));
+        List<String> settings = ManualPages.find("--conf (\\S+)", ManualPages.page("guide/spark"));
         assertThat(settings).containsExactly(MANAGER, PLUGIN);
         try (SparkCluster cluster = SparkCluster.small(MANAGER, PLUGIN)) {
             assertThat(cluster.runOverRdma("copy", DEFAULT_CAP_BYTES))

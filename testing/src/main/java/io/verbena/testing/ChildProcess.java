@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** A real child process for a test. Every wait on it has a deadline, and closing it kills it and its descendants. */
@@ -68,6 +69,13 @@ public final class ChildProcess implements AutoCloseable {
     /** Returns the command prefixed with a wrapper, such as {@code unshare -n}. */
     public static List<String> under(List<String> wrapper, List<String> command) {
         return Stream.concat(wrapper.stream(), command.stream()).toList();
+    }
+
+    /** Quotes a command for a shell. */
+    public static String quote(List<String> command) {
+        return command.stream()
+                .map(word -> "'" + word.replace("'", "'\\''") + "'")
+                .collect(Collectors.joining(" "));
     }
 
     public long pid() {

@@ -1,9 +1,9 @@
 package io.verbena.testing;
 
-import java.nio.file.Path;
+import static io.verbena.testing.Checkout.ROOT;
+
 import java.time.Duration;
 import java.util.List;
-import java.util.stream.Collectors;
 
 /** Runs commands in the Soft-RoCE virtual machine of {@code rig/rxe-vm}. */
 public final class SoftRoceGuest {
@@ -12,8 +12,6 @@ public final class SoftRoceGuest {
 
     /** How long to wait for the guest. This is less than the test's limit, so that a failure shows the output. */
     public static final Duration TIMEOUT = Duration.ofMinutes(TEST_TIMEOUT_MINUTES - 1);
-
-    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
     private SoftRoceGuest() {}
 
@@ -28,12 +26,5 @@ public final class SoftRoceGuest {
         return ChildProcess.start(
                 new ProcessBuilder(ChildProcess.under(launcher(), ChildProcess.under(List.of("--"), command)))
                         .directory(ROOT.toFile()));
-    }
-
-    /** Quotes a command for a shell. */
-    public static String quote(List<String> command) {
-        return command.stream()
-                .map(word -> "'" + word.replace("'", "'\\''") + "'")
-                .collect(Collectors.joining(" "));
     }
 }

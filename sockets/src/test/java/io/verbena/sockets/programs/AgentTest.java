@@ -1,5 +1,6 @@
 package io.verbena.sockets.programs;
 
+import static io.verbena.testing.Checkout.ROOT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.examples.HelloSockets;
@@ -35,7 +36,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("slow")
 class AgentTest {
     private static final Path AGENT = Path.of(System.getProperty("verbena.agent"));
-    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
     private static final String CONNECTION = "verbena-sockets: connection ";
 
     private final List<AgentProcess> processes = new ArrayList<>();

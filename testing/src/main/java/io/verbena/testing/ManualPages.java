@@ -1,5 +1,7 @@
 package io.verbena.testing;
 
+import static io.verbena.testing.Checkout.ROOT;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -9,10 +11,9 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** Reads the README, the docs and the sources of the checkout, for the tests that keep them in step. */
-public final class Manual {
-    public static final Path ROOT = Path.of(System.getProperty("verbena.root"));
+public final class ManualPages {
 
-    private Manual() {}
+    private ManualPages() {}
 
     /** Returns the README and every page of the docs. */
     public static List<Path> pages() {
@@ -60,7 +61,7 @@ public final class Manual {
     public static List<String> sourcesIn(String... folders) {
         return Stream.of(folders)
                 .flatMap(folder -> filesIn(folder, ".java").stream())
-                .map(Manual::read)
+                .map(ManualPages::read)
                 .toList();
     }
 
