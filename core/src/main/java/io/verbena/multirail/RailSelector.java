@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.ConnectFailures;
 import io.verbena.internal.connection.DeviceAddress;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.PathCandidate;
@@ -214,7 +215,7 @@ final class RailSelector {
         else
             channel.fail(
                     wasDeclined ? RdmaException.Kind.REFUSED : RdmaException.Kind.UNAVAILABLE,
-                    "Cannot reach %s: %s.".formatted(channel.peerName, String.join("; ", passedOver())));
+                    ConnectFailures.noPath(channel.peerName, passedOver()));
     }
 
     private boolean hasTierFailed() {

@@ -1,5 +1,6 @@
 package io.verbena.cli.support;
 
+import io.verbena.internal.connection.ConnectFailures;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.net.InetAddress;
@@ -54,7 +55,7 @@ public final class TcpSetup {
             }
         }
         String remedy = last instanceof SocketTimeoutException
-                ? "Check the address, that the host is up and not overloaded, and that no firewall drops TCP to that port."
+                ? ConnectFailures.SILENT_PORT_REMEDY
                 : "Start the listener first, and check the address.";
         throw new CommandFailure(
                 "Cannot connect to %s (%s). %s"

@@ -10,7 +10,6 @@ import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
-import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -24,7 +23,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -353,7 +351,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
             fields = openTcp();
         } catch (RdmaException failure) {
             selector().passedOver.add("tcp: " + failure.getMessage());
-            fail(failure.kind(), "Cannot reach %s: %s.".formatted(peerName, String.join("; ", selector().passedOver)));
+            fail(failure.kind(), ConnectFailures.noPath(peerName, selector().passedOver));
             return;
         }
         offer(fields);
@@ -481,11 +479,10 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     }
 
     private void failForNoPath() {
-        String reasons = String.join("; ", selector().passedOver);
-        String tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED || redirectFailure() != null
-                ? ""
-                : (reasons.isEmpty() ? "" : "; ") + "the peer has named a device, and does not take TCP";
-        fail(RdmaException.Kind.UNAVAILABLE, "Cannot reach %s: %s%s.".formatted(peerName, reasons, tcp));
+        List<String> reasons = new ArrayList<>(selector().passedOver);
+        if (paths.tcp() != AvailablePaths.Tcp.REFUSED && redirectFailure() == null)
+            reasons.add("the peer has named a device, and does not take TCP");
+        fail(RdmaException.Kind.UNAVAILABLE, ConnectFailures.noPath(peerName, reasons));
     }
 
     @Override
@@ -495,44 +492,28 @@ public final class OutboundHandshake extends HandshakeStateMachine {
             return;
         }
         if (!isOnTcp() && tryRedirect(null)) return;
-        String why = Stream.of(redirectFailure(), failure.getMessage())
-                .filter(reason -> reason != null && !reason.isEmpty())
-                .collect(Collectors.joining("; "));
-        String message = isOnTcp()
-                ? "Cannot connect to %s (%s). Check the address, and the listener's log."
-                : "Cannot reach %s: %s.";
-        fail(new RdmaException(
-                RdmaException.Kind.UNAVAILABLE,
-                message.formatted(peerName, why.isEmpty() ? "the two ends have no device in common" : why),
-                failure));
+        List<String> reasons = Stream.concat(
+                        Stream.ofNullable(redirectFailure()), Stream.ofNullable(failure.getMessage()))
+                .filter(reason -> !reason.isEmpty())
+                .toList();
+        fail(ConnectFailures.linkFailed(peerName, isOnTcp(), reasons, failure));
     }
 
     @Override
     void onDeadline() {
-        String time = OptionChecks.time(timeout);
         if (dialer != null && selector == null) {
             fail(
                     RdmaException.Kind.TIMED_OUT,
                     dialer.isUnanswered()
                             ? dialer.explainSilence(timeout)
-                            : "%s did not answer within %s. Check the address, and that the peer runs and polls. `verbena doctor` tests the network."
-                                    .formatted(peerName, time));
+                            : ConnectFailures.helloUnanswered(peerName, timeout));
             return;
         }
         List<String> reasons = new ArrayList<>(selector == null ? List.of() : selector.passedOver);
         if (redirect != null && redirect.failure != null && selector == null) reasons.add(redirect.failure);
         boolean isProbing = channel != null && stage == Stage.PROBING;
         reasons.add(channel != null && isProbing ? channel.adapter() + ": " + PROBE_UNANSWERED : "no answer");
-        fail(
-                RdmaException.Kind.TIMED_OUT,
-                "Cannot connect to %s within %s (%s). %s"
-                        .formatted(
-                                peerName,
-                                time,
-                                String.join("; ", reasons),
-                                isProbing
-                                        ? "The peer had answered the handshake. `verbena doctor` finds what stops the probe."
-                                        : "Check that it runs and polls, and that the address is its present one."));
+        fail(RdmaException.Kind.TIMED_OUT, ConnectFailures.unfinished(peerName, timeout, reasons, isProbing));
     }
 
     private void fail(RdmaException.Kind kind, String message) {

@@ -131,8 +131,8 @@ public final class TcpDialer {
 
     /** Returns the message for a dial that {@link #isUnanswered} when its time is up. */
     public String explainSilence(Duration timeout) {
-        return "%s did not answer within %s, not even with a refusal. Check the address, that the host is up and not overloaded, and that no firewall drops TCP to that port."
-                .formatted(target, OptionChecks.time(timeout));
+        return "%s did not answer within %s, not even with a refusal. %s"
+                .formatted(target, OptionChecks.time(timeout), ConnectFailures.SILENT_PORT_REMEDY);
     }
 
     public void cancel() {
