@@ -141,10 +141,11 @@ final class EtcdClaim implements ControlPlane.Claim {
     }
 
     private RdmaException heldByAnother() {
+        String remedy = freeIds == null
+                ? "Give each node an id of its own, or stop that one."
+                : "Close this node, and join again.";
         return new RdmaException(
-                RdmaException.Kind.REFUSED,
-                "The id %d is held by a living node. Give each node an id of its own, or stop that one."
-                        .formatted(node()));
+                RdmaException.Kind.REFUSED, "The id %d is held by a living node. %s".formatted(node(), remedy));
     }
 
     private RdmaException denied(EtcdClient.CallFailure failure) {

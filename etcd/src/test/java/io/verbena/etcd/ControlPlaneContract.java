@@ -37,6 +37,8 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What every control plane does. Each test has a real server, which it may kill and start again. */
 abstract class ControlPlaneContract {
@@ -53,13 +55,15 @@ abstract class ControlPlaneContract {
 
     abstract ChildProcess startServer() throws Exception;
 
-    /** A class whose {@code main} gives {@link #hold} a control plane at the port in its argument. */
+    /** A class whose {@code main} gives {@link #hold} a control plane at the port in its first argument. */
     abstract Class<?> holder();
 
     abstract ControlPlane newPlane();
 
-    static void hold(ControlPlane plane) throws IOException {
-        ControlPlane.Claim claim = plane.claim(1, TIMEOUT).join();
+    /** Holds the id 1, which it asks for by name if {@code way} is {@code named}, and otherwise as any free id. */
+    static void hold(ControlPlane plane, String way) throws IOException {
+        ControlPlane.Claim claim =
+                (way.equals("named") ? plane.claim(1, TIMEOUT) : plane.claimAny(1, 1, TIMEOUT)).join();
         claim.publish("name", new byte[] {1});
         var _ = claim.lost().thenAccept(cause -> System.out.println("lost " + cause.getMessage()));
         System.in.read();
@@ -176,17 +180,18 @@ abstract class ControlPlaneContract {
         assertThat(first.lost()).isNotDone();
     }
 
-    @Test
-    void aSuccessorSupersedesASilentHolderWhichLearnsOfItOnWaking() throws Exception {
+    @ParameterizedTest
+    @CsvSource({"named, an id of its own", "any, join again"})
+    void aSuccessorSupersedesASilentHolderWhichLearnsOfItOnWaking(String way, String remedy) throws Exception {
         ControlPlane.Claim reader = claim(0);
-        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port));
+        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port, way));
         assertThat(next(reader, 1)).containsExactly(1);
         holder.pause();
 
         claim(1).publish("name", new byte[] {2});
         assertThat(next(reader, 1, (byte) 1)).containsExactly(2);
         holder.resume();
-        assertThat(holder.awaitOutput("lost ")).contains("held by a living node");
+        assertThat(holder.awaitOutput("lost ")).contains("held by a living node", remedy);
         assertThat(next(claim(2), 1)).containsExactly(2);
     }
 

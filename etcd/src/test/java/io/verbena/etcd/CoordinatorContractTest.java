@@ -33,7 +33,7 @@ class CoordinatorContractTest extends ControlPlaneContract {
         private Holder() {}
 
         public static void main(String[] arguments) throws IOException {
-            hold(Coordinator.at(Context.open(OPTIONS), "127.0.0.1", Integer.parseInt(arguments[0])));
+            hold(Coordinator.at(Context.open(OPTIONS), "127.0.0.1", Integer.parseInt(arguments[0])), arguments[1]);
         }
     }
 

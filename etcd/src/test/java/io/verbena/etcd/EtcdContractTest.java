@@ -46,8 +46,10 @@ class EtcdContractTest extends ControlPlaneContract {
         private Holder() {}
 
         public static void main(String[] arguments) throws IOException {
-            hold(EtcdControlPlane.open(EtcdOptions.builder(PREFIX, List.of("http://127.0.0.1:" + arguments[0]))
-                    .build()));
+            hold(
+                    EtcdControlPlane.open(EtcdOptions.builder(PREFIX, List.of("http://127.0.0.1:" + arguments[0]))
+                            .build()),
+                    arguments[1]);
         }
     }
 
