@@ -33,7 +33,7 @@ class ConnectionManagerInteropTest {
             start() { n=$((n + 1)); echo "$*" > next; mv next $n.sh; }
             finish() { await_file $1.status; echo "$2 exits with $(< $1.status)"; sed "s/^/$2: /" $1.out; }
             await_listener() { start "for _ in \\$(seq 600); do rdma resource show cm_id | grep -q 'LISTEN.*:$1 ' && exit; sleep 0.1; done; false"; await_file $n.status; }
-            await_lines() { for _ in $(seq 3000); do (($(grep -c "$1" $2) >= $3)) && return; sleep 0.05; done; false; }
+            await_lines() { for _ in $(seq 3000); do (($(grep -c "$1" $2) >= $3)) && return; sleep 0.05; done; timed_out "line $3 with '$1' in $2"; }
             step() { steps=$((steps + 1)); echo "$*" > next; mv next $steps.step; }
             await_step() { await_lines '^status' $end.log $steps; }
             serve() { step "$@"; listens=$((listens + 1)); await_lines '^listening' $end.log $listens; }

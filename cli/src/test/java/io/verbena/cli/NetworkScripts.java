@@ -16,8 +16,9 @@ final class NetworkScripts {
             set -e
             VERBENA=(%s)
             verbena() { "${VERBENA[@]}" "$@"; }
-            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            await_file() { for _ in $(seq 1500); do [ -e "$1" ] && return; sleep 0.2; done; false; }
+            timed_out() { echo "Timed out waiting for $*." >&2; false; }
+            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; timed_out "port $1"; }
+            await_file() { for _ in $(seq 1500); do [ -e "$1" ] && return; sleep 0.2; done; timed_out "the file $1"; }
             lose() {
               nft add table inet lossy
               nft add chain inet lossy in '{ type filter hook input priority 0; }'
