@@ -219,6 +219,9 @@ class RandomWalkTest {
                 end.isInputShut = true;
             } else if (end.unread() == 0) {
                 end.channel.close();
+                // The JDK tells the peer of a blocking channel's close only once the selector has dropped its cancelled
+                // key.
+                if (end.channel.isBlocking() && end.channel.isRegistered()) end.selector.selectNow();
                 end.isOutputShut = true;
             }
             return "open " + end.channel.isOpen();
