@@ -330,7 +330,7 @@ class EtcdContractTest extends ControlPlaneContract {
     @Test
     void aClaimWhoseLeaseHasLapsedPublishesItsRecordsAgain() throws Exception {
         ControlPlane.Claim reader = claim(0);
-        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port));
+        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port, "named"));
         assertThat(next(reader, 1)).containsExactly(1);
         holder.pause();
         while (reader.await(1, "name", NOTHING, Duration.ofSeconds(1)).join().isPresent()) Thread.sleep(200);
