@@ -5,6 +5,7 @@ import io.verbena.internal.util.OptionChecks;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.List;
 import java.util.stream.Collectors;
 
 /** The messages for a caller that could not connect, each with its causes and a remedy. */
@@ -21,11 +22,11 @@ public final class ConnectFailures {
     }
 
     static RdmaException linkFailed(String peerName, boolean isOnTcp, Collection<String> reasons, IOException cause) {
-        String why = reasons.isEmpty() ? "the two ends have no device in common" : join(reasons);
+        Collection<String> why = reasons.isEmpty() ? List.of("the two ends have no device in common") : reasons;
         String message = isOnTcp
-                ? "Cannot connect to %s (%s). Check the address, and the listener's log."
-                : "Cannot reach %s: %s.";
-        return new RdmaException(RdmaException.Kind.UNAVAILABLE, message.formatted(peerName, why), cause);
+                ? "Cannot connect to %s (%s). Check the address, and the listener's log.".formatted(peerName, join(why))
+                : noPath(peerName, why);
+        return new RdmaException(RdmaException.Kind.UNAVAILABLE, message, cause);
     }
 
     static String helloUnanswered(String peerName, Duration timeout) {
