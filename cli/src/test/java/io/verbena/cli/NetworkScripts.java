@@ -2,9 +2,9 @@ package io.verbena.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Checkout;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.SourceTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -52,7 +52,7 @@ final class NetworkScripts {
             throws IOException, InterruptedException {
         Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        List<String> rig = ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", Checkout.ROOT.toString()));
+        List<String> rig = ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", SourceTree.ROOT.toString()));
         return run(folder, """
                 %s --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.

@@ -9,8 +9,8 @@ import static io.verbena.testing.ManualPages.sourcesIn;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
-import io.verbena.testing.Checkout;
 import io.verbena.testing.ManualPages;
+import io.verbena.testing.SourceTree;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
@@ -30,7 +30,7 @@ class ManualTest {
             "sockets/src/test/java/io/verbena/examples");
 
     static Stream<Path> linkingPages() {
-        return Stream.concat(ManualPages.pages().stream(), Stream.of(Checkout.ROOT.resolve("CHANGELOG.md")));
+        return Stream.concat(ManualPages.pages().stream(), Stream.of(SourceTree.ROOT.resolve("CHANGELOG.md")));
     }
 
     private static String squeezed(String code) {
@@ -115,9 +115,9 @@ class ManualTest {
 
     @Test
     void theReadmeLinksToEveryPage() {
-        String readme = read(Checkout.ROOT.resolve("README.md"));
+        String readme = read(SourceTree.ROOT.resolve("README.md"));
 
-        assertThat(filesIn("docs", ".md")).allMatch(page -> readme.contains("](" + Checkout.ROOT.relativize(page)));
+        assertThat(filesIn("docs", ".md")).allMatch(page -> readme.contains("](" + SourceTree.ROOT.relativize(page)));
     }
 
     @ParameterizedTest

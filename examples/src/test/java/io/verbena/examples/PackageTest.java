@@ -1,6 +1,6 @@
 package io.verbena.examples;
 
-import static io.verbena.testing.Checkout.ROOT;
+import static io.verbena.testing.SourceTree.ROOT;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -16,8 +16,8 @@ import io.verbena.multirail.MultirailOptions;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.stream.StreamOptions;
-import io.verbena.testing.Checkout;
 import io.verbena.testing.ManualPages;
+import io.verbena.testing.SourceTree;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.AllocationOptions;
 import io.verbena.verbs.CompletionQueueOptions;
@@ -156,7 +156,7 @@ class ReferenceTest {
     void everyRowIsACounterAlsoAmongThoseWhoseNamesAreComputed() {
         String agent = String.join("", sourcesIn("sockets/src/main/java"));
         String reasons =
-                ManualPages.read(Checkout.ROOT.resolve("sockets/src/main/java/io/verbena/sockets/TcpReason.java"));
+                ManualPages.read(SourceTree.ROOT.resolve("sockets/src/main/java/io/verbena/sockets/TcpReason.java"));
         List<String> computed = new ArrayList<>(find("values\\.put\\(\"([\\w.]+)\",", agent));
         for (String reason : find("(?m)^ {4}([A-Z_]+)\\(", reasons))
             computed.add("connections.tcp." + reason.toLowerCase(Locale.ROOT));

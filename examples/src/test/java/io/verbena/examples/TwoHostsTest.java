@@ -4,9 +4,9 @@ import static io.verbena.testing.ManualPages.samples;
 import static io.verbena.testing.ManualPages.section;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Checkout;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ManualPages;
+import io.verbena.testing.SourceTree;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -24,7 +24,7 @@ class TwoHostsTest {
         String client = ChildProcess.quote(ChildProcess.javaCommand(GreetingClient.class, "10.9.0.2", "7000", "Ada"));
         String script = samples("sh", section(PAGE, "Keeping strangers out")).getFirst()
                 + ChildProcess.quote(List.of(
-                        Checkout.ROOT.resolve("bench/two-hosts").toString(),
+                        SourceTree.ROOT.resolve("bench/two-hosts").toString(),
                         "--server",
                         server,
                         "7000",

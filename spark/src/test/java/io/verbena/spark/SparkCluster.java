@@ -3,8 +3,8 @@ package io.verbena.spark;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Checkout;
 import io.verbena.testing.ChildProcess;
+import io.verbena.testing.SourceTree;
 import java.io.File;
 import java.io.IOException;
 import java.net.URI;
@@ -132,7 +132,7 @@ final class SparkCluster implements AutoCloseable {
     /** Like {@link #small}, on the oldest release of Spark that the plug-in supports. */
     static SparkCluster smallAndOldest(String... settings) throws IOException {
         return new SparkCluster(
-                Checkout.ROOT.resolve("spark/oldest/target/spark.classpath"),
+                SourceTree.ROOT.resolve("spark/oldest/target/spark.classpath"),
                 Stream.concat(SMALL_AND_QUICK.stream(), Stream.of(settings)).toList());
     }
 

@@ -1,6 +1,6 @@
 package io.verbena.testing;
 
-import static io.verbena.testing.Checkout.ROOT;
+import static io.verbena.testing.SourceTree.ROOT;
 
 import java.time.Duration;
 import java.util.List;

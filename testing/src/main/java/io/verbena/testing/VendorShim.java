@@ -20,7 +20,7 @@ public enum VendorShim {
     /** Compiles the shim where the guest can see it. Returns the system property that loads it, as {@code name=value}. */
     public String property() {
         Path library = Path.of("target", "shim-" + name() + ".so").toAbsolutePath();
-        Path source = Checkout.ROOT.resolve("rig/vendor-shim.c");
+        Path source = SourceTree.ROOT.resolve("rig/vendor-shim.c");
         try (ChildProcess gcc = ChildProcess.start(List.of(
                 "gcc",
                 "-shared",

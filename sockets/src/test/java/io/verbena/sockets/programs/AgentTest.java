@@ -1,6 +1,6 @@
 package io.verbena.sockets.programs;
 
-import static io.verbena.testing.Checkout.ROOT;
+import static io.verbena.testing.SourceTree.ROOT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.examples.HelloSockets;
